@@ -85,14 +85,15 @@ def write_launcher(program: str) -> None:
 
 
 def main() -> None:
-    missing = [package for package, programs in PACKAGES.items() if not all(map(find, programs))]
+    """Fetches the packages named on the command line, or else those whose programs are missing."""
+    missing = sys.argv[1:] or [package for package, programs in PACKAGES.items() if not all(map(find, programs))]
     if missing and not shutil.which("apt-get"):
-        print(f"No apt-get here. Install these yourself, or their tests skip: {', '.join(missing)}", file=sys.stderr)
+        print(f"There is no apt-get here to fetch these with: {', '.join(missing)}", file=sys.stderr)
     elif missing:
         update_package_lists()
         for package in missing:
             unpack(package)
-            for program in PACKAGES[package]:
+            for program in PACKAGES.get(package, []):
                 write_launcher(program)
 
 
