@@ -60,6 +60,17 @@ def unpack(package: str) -> None:
         deb.unlink()
 
 
+def relocate_templates(binary: Path) -> str:
+    """Debian's Alertmanager reads its templates from a fixed path, and has no flag for it.
+
+    Points our copy at descriptor 9 instead, and returns the redirection that opens the unpacked templates there.
+    """
+    templates = "/usr/share/prometheus/alertmanager"
+    same_length = "/proc/self/fd/9".ljust(len(templates), "/")
+    binary.write_bytes(binary.read_bytes().replace(templates.encode(), same_length.encode()))
+    return f" 9<{shlex.quote(f'{ROOT}{templates}')}"
+
+
 def write_launcher(program: str) -> None:
     """A script in .tools/bin that runs the unpacked program with the unpacked libraries and fonts."""
     # Chromium's /usr/bin entry is a script with absolute paths, so the real binaries come first.
@@ -67,6 +78,7 @@ def write_launcher(program: str) -> None:
     binary = next((path for place in places for path in ROOT.glob(f"{place}/{program}")), None)
     if binary is None:
         return
+    redirection = relocate_templates(binary) if program in PACKAGES["prometheus-alertmanager"] else ""
     arch = sysconfig.get_config_var("MULTIARCH")
     libraries = [ROOT / "usr/lib" / arch, ROOT / "lib" / arch, ROOT / "usr/lib" / arch / "pulseaudio"]
     fonts = TOOLS / "fonts.conf"
@@ -79,7 +91,7 @@ def write_launcher(program: str) -> None:
         "#!/bin/sh\n"
         f"export LD_LIBRARY_PATH={shlex.quote(os.pathsep.join(map(str, libraries)))}\n"
         f"export FONTCONFIG_FILE={shlex.quote(str(fonts))}\n"
-        f'exec {shlex.quote(str(binary))} "$@"\n'
+        f'exec {shlex.quote(str(binary))} "$@"{redirection}\n'
     )
     (BIN / program).chmod(0o755)
 

@@ -131,6 +131,12 @@ def instance_states(cluster):
     return lines("pico_instance_state", samples)
 
 
+def table_creations(cluster):
+    """A real instance has these only for the DDL that it ran itself: here every page is as large as that one."""
+    samples = [(f'op_type="ddl_create_table",table="{escaped(name)}",{SELF}', 1) for name in cluster.tables]
+    return lines("pico_cas_records_total", samples)
+
+
 def metrics_page(cluster, instance):
     instance.scrapes += 1
     replicaset, uptime = instance.replicaset, cluster.now - instance.started
@@ -146,6 +152,7 @@ def metrics_page(cluster, instance):
     }
     texts = {name: lines(name, samples) for name, samples in families.items()}
     texts["pico_instance_state"] = shared(cluster, "states", lambda: instance_states(cluster))
+    texts["pico_cas_records_total"] = shared(cluster, "creations", lambda: table_creations(cluster))
     growth, parts = instance.raft_id + 17 * instance.scrapes, []
     for name, header, samples, counters in real_families():
         if counters:

@@ -81,7 +81,7 @@ class PgConversation:
 
     @staticmethod
     def endless_reply(reply):
-        parsed_and_bound = re.match(rb"(?:[12]\0\0\0\4)*", reply)[0]
+        parsed_and_bound = re.match(rb"(?:[12]\0\0\0\x04)*", reply)[0]
         head = parsed_and_bound + description({"columns": [["col_1", TEXT]]})
         return head, data_row(["x" * 65536]), result({}) + READY
 
