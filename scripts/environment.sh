@@ -27,7 +27,7 @@ install_pip() {
 
 # Makes .venv and installs "." or ".[dev]" into it, again only when pyproject.toml has changed.
 install_project() {
-    stamp=".venv/installed$1.toml"
+    stamp=".venv/pyproject${1#.}.toml"
     cmp -s pyproject.toml "$stamp" && return
     if [ ! -x .venv/bin/python ]; then
         python=$(find_python)

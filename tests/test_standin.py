@@ -112,7 +112,7 @@ def test_a_made_up_fault_looks_like_the_recorded_one(recording, frame, instances
 
 
 def test_made_up_replies_have_the_fields_and_families_of_real_ones():
-    real, made_up = load_recording("healthy")["frames"][1]["instances"][2], Synthetic().frame()["instances"][2]
+    real, made_up = load_recording("healthy")["frames"][0]["instances"][0], Synthetic().frame()["instances"][0]
     assert made_up["sql"].keys() == real["sql"].keys()
     assert all(len(row) == len(answer["columns"]) for answer in made_up["sql"].values() for row in answer["rows"])
     for path in real["http"].keys() - {"/metrics"}:
@@ -267,7 +267,7 @@ def test_oversized_and_dripping_replies_are_well_formed():
         standin.override("_pico_tier", Oversized(1 << 20))
         standin.override("/api/v1/config", Drip(interval=0.001))
         assert len(fetch(standin, "/metrics")) >= 1 << 20
-        assert sum(len(cell) for (cell,) in connection.execute("SELECT * FROM _pico_tier")) > 1 << 20
+        assert sum(len(cell) for (cell,) in connection.execute("SELECT * FROM _pico_tier")) >= 1 << 20
         assert fetch(standin, "/api/v1/config") == {"isAuthEnabled": True}
 
 

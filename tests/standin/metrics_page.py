@@ -160,7 +160,7 @@ def metrics_page(cluster, instance):
         if (
             text := texts.get(name)
             if name in texts
-            else samples.replace('replicaset="default_2",tier="default"', place)
+            else samples.replace('replicaset="default_1",tier="default"', place)
         ):
             parts += (header, text)
     return "".join(parts).replace(SELF, f'instance_name="{escaped(instance.name)}"')
