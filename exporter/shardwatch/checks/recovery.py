@@ -1,0 +1,1 @@
+"""Would a commit that was acknowledged survive a failure?"""

@@ -1,0 +1,110 @@
+"""The whole cluster at one poll, with what we could not see of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from shardwatch.model.instance import Instance, Subject
+from shardwatch.model.tier import Replicaset, Tier
+
+
+class Feature(Enum):
+    """What a system has. A check that needs a feature which is absent is neither found nor unknown."""
+
+    RAFT_LOG = auto()  # instances show how much of a shared log they have applied
+    OPERATIONS = auto()  # cluster-wide changes can be seen pending
+    REPLICATION_FACTOR = auto()  # a replicaset needs a set number of members
+    REPLICATION = auto()  # links and lag can be read
+    BUCKET_STORAGE = auto()  # each member keeps its own list of buckets and its own bucket count
+    ROUTERS = auto()  # routers cache the bucket map
+    TRUSTING_STORAGE = auto()  # a storage takes any row that a router sends, in a bucket of its own or not
+    PARTIAL_SCANS = auto()  # a scan skips a replicaset that is declared offline
+    SHARD_INDEX = auto()  # a table moves with its buckets only if it has the shard index
+    MEMORY_QUOTA = auto()
+    RECOVERY = auto()  # prepared transactions, synchronous standbys, slots and archives
+    METADATA = auto()  # nodes keep copies of the coordinator's map
+    TRANSACTION_MANAGER = auto()
+
+
+class Failure(NamedTuple):
+    """Why nothing at all is known of a cluster."""
+
+    reason: Literal["no_answer", "login_refused", "bad_reply"]
+    detail: str
+
+
+class Gap(NamedTuple):
+    """Something that the operator can fix keeps us from seeing. Not a dead instance, nor what a version lacks."""
+
+    reason: str  # a word or two for a label, such as "grant"
+    what: str  # a sentence
+    fix: str
+
+
+class Operation(NamedTuple):
+    """A cluster-wide change that has not completed."""
+
+    kind: str  # a word or two for a label, such as "ddl"
+    what: str  # a phrase that stays the same while this one change is pending
+    failed: bool = False  # it will not complete by waiting
+
+
+class Part(NamedTuple):
+    """The last run of one part of the poll."""
+
+    name: str
+    ok: bool
+    at: float
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class RaftGroup:
+    subject: Subject  # empty if the group spans the cluster
+    members: tuple[Instance, ...]
+    voters: int  # how many there should be
+    quorum: int
+
+
+@dataclass(frozen=True)
+class Cluster:
+    at: float  # seconds, on a clock that never goes back
+    system: str = "unknown"  # for people; checks never look at it
+    features: frozenset[Feature] = frozenset()
+    failure: Failure | None = None  # if set, `tiers` is only a memory of who the members were
+    tiers: tuple[Tier, ...] = ()
+    raft_groups: tuple[RaftGroup, ...] = ()
+    operations: tuple[Operation, ...] | None = None
+    gaps: tuple[Gap, ...] = ()
+    parts: tuple[Part, ...] = ()
+    busy_rate: float = 50.0  # the requests a second from which a tier's load is worth judging
+    bad_lines: int = 0  # unreadable lines seen on the instances' own metrics pages since the start
+    transaction_manager_down: bool | None = None
+    # Why a topic is unknown, where the source can say: "buckets", "weights", "tables", "operations" or "details".
+    blind: Mapping[str, str] = field(default_factory=dict)
+    # This system's next steps, by check name or "Check:variant". They replace a check's own `fix`.
+    remedies: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def replicasets(self) -> tuple[Replicaset, ...]:
+        return tuple(replicaset for tier in self.tiers for replicaset in tier.replicasets)
+
+    @cached_property
+    def instances(self) -> tuple[Instance, ...]:
+        return tuple(member for tier in self.tiers for member in tier.members)
+
+    @cached_property
+    def down(self) -> frozenset[str]:
+        """The names of instances that are down for the cluster, not only for us."""
+        return frozenset(
+            member.name
+            for replicaset in self.replicasets
+            for member in replicaset.members
+            if member.down or (replicaset.offline and member.reachable is False)
+        )
+
+    def observed(self, instance: Instance) -> Literal["up", "down", "unreachable"]:
+        """Unreachable means by us alone."""
+        return "down" if instance.name in self.down else "unreachable" if instance.reachable is False else "up"

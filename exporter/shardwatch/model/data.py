@@ -1,0 +1,75 @@
+"""Buckets, and the rows in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Buckets(NamedTuple):
+    """What one storage holds, by state. A bucket is the unit of placement: a bucket, a shard or a partition."""
+
+    active: int = 0
+    pinned: int = 0
+    sending: int = 0  # includes those sent but not yet confirmed
+    receiving: int = 0
+    garbage: int = 0
+    digest: int | None = None  # of the owned ids, where they can be read
+
+    @property
+    def owned(self) -> int:
+        return self.active + self.pinned
+
+    @property
+    def in_transit(self) -> int:
+        return self.sending + self.receiving
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    """Faulty buckets by name, from a system that lists them. Buckets in transit are already ruled out."""
+
+    lost: tuple[str, ...] | None = ()
+    doubled: tuple[str, ...] | None = ()
+    stray: tuple[str, ...] | None = ()  # a second copy that nothing is routed to
+
+
+@dataclass(frozen=True, slots=True)
+class Routes:
+    """One router's map of one tier."""
+
+    router: str
+    counts: Mapping[str, int] | None  # buckets by replicaset
+    digest: int | None = None  # of the whole map, where it can be read: equal counts can hide swapped buckets
+    why: str = ""  # why counts is None
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """A sharded table. Global, reference and temporary ones are not in the model."""
+
+    name: str
+    engine: str = ""
+    unique_key: bool = False  # no two rows share a sharding key, so rows fall into buckets like fair coins
+    estimated: bool = False  # its sizes are too rough to judge skew by
+    has_shard_index: bool = True
+
+
+class TableSizes(NamedTuple):
+    """One table's figures, each in the order of `Sizes.replicasets`."""
+
+    table: Table
+    rows: tuple[float | None, ...]
+    data_bytes: tuple[float | None, ...]  # what skew is judged on
+    total_bytes: tuple[float | None, ...]  # with indexes
+    buckets: tuple[int, ...] | None = None  # its own placement, if it does not follow the tier's
+
+
+@dataclass(frozen=True, eq=False)
+class Sizes:
+    """A tier's masters, read together. Keep the same object until the next read: results are cached by identity."""
+
+    at: float
+    replicasets: tuple[str, ...]  # those that could be read
+    buckets: tuple[int | None, ...]  # what each owned at the time
+    tables: tuple[TableSizes, ...]
+    settled: bool = True  # false if buckets were moving or awaited collection, when rows count twice

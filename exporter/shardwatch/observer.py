@@ -1,0 +1,50 @@
+"""One cluster, poll after poll: from its replies to a judged snapshot."""
+
+import time
+
+from shardwatch.checks.diagnosis import diagnose
+from shardwatch.checks.history import History
+from shardwatch.checks.readiness import Barrier
+from shardwatch.recording import Recording
+from shardwatch.settings import ClusterSettings
+from shardwatch.snapshot import Snapshot
+from shardwatch.sources.detection import AnySystem
+from shardwatch.transports import Network
+from shardwatch.transports.replay import Replay
+
+
+class Observer:
+    def __init__(self, settings: ClusterSettings, network: Network) -> None:
+        self.settings = settings
+        self.network = network
+        self._source = AnySystem(settings, network, network.recording.system if isinstance(network, Replay) else None)
+        self._history = History()
+        self._barrier = Barrier()
+
+    async def look(self, *, everything: bool = False) -> Snapshot:
+        started = time.monotonic()
+        cluster = await self._source.poll(everything=everything or self.network.recorded)
+        history = self._history
+        history.advance(cluster)
+        diagnosis = diagnose(cluster, history, self.settings.checks)
+        return Snapshot(
+            settings=self.settings,
+            cluster=cluster,
+            diagnosis=diagnosis,
+            waiting_for=self._barrier.waiting_for(cluster, history, diagnosis),
+            trends=history.trends(cluster),
+            taken=time.time(),
+            seconds=time.monotonic() - started,
+            recorded=self.network.frame.event or "a recording" if isinstance(self.network, Replay) else "",
+        )
+
+
+async def play(recording: Recording, settings: ClusterSettings, last: int) -> Snapshot:
+    """Frames 0 to `last`, one poll each. Frame 0 alone answers two polls, as a live check makes."""
+    replay = Replay(recording)
+    observer = Observer(settings, replay)
+    snapshot = await observer.look()
+    for index in range(min(last, 1), last + 1):
+        replay.show(index)
+        snapshot = await observer.look()
+    return snapshot

@@ -1,0 +1,1 @@
+"""Snapshots as metrics, JSON, text and pages, and the catalogue as alert rules."""

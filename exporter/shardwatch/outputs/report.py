@@ -1,0 +1,109 @@
+"""The JSON of `check` and of /api/v1/status, which the terminal and the status page also draw from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from shardwatch.checks import Severity
+from shardwatch.checks.wording import listing
+from shardwatch.model import Instance, Replicaset, Sizes, Tier
+from shardwatch.snapshot import Snapshot
+
+Json = dict[str, Any]
+
+
+def verdict(snapshot: Snapshot) -> str:
+    """One of ok, warning, critical and unreachable."""
+    if snapshot.cluster.failure:
+        return "unreachable"
+    worst = next((finding.check.severity for finding in snapshot.diagnosis.exceeded), Severity.INFO)
+    return "ok" if worst is Severity.INFO else str(worst)
+
+
+def report(snapshots: Sequence[Snapshot]) -> Json:
+    return {"clusters": [cluster_report(snapshot) for snapshot in snapshots]}
+
+
+def cluster_report(snapshot: Snapshot) -> Json:
+    cluster = snapshot.cluster
+    return {
+        "name": snapshot.name,
+        "system": cluster.system,
+        "verdict": verdict(snapshot),
+        "ready": snapshot.ready,
+        "waiting_for": list(snapshot.waiting_for),
+        "polled_at": snapshot.taken,
+        "recording": snapshot.recorded or None,
+        "findings": [
+            {
+                "check": finding.check.name,
+                "severity": str(finding.check.severity),
+                "value": finding.value,
+                "labels": finding.labels,
+                "message": finding.message,
+                "fix": finding.fix,
+            }
+            for finding in snapshot.diagnosis.findings
+        ],
+        "unknown": _unknown(snapshot),
+        "tiers": [] if cluster.failure else [_tier(snapshot, tier) for tier in cluster.tiers],
+    }
+
+
+def _unknown(snapshot: Snapshot) -> list[Json]:
+    subjects: dict[tuple[str, str], dict[str, None]] = {}
+    for check, unknown in snapshot.diagnosis.unknown:
+        name = next(filter(None, reversed(unknown.subject)), "")
+        subjects.setdefault((check.name, unknown.why), {})[name] = None
+    return [{"check": check, "why": why, "of": listing(names)} for (check, why), names in subjects.items()]
+
+
+def totals(sizes: Sizes | None) -> dict[str, tuple[float, float, float]]:
+    """Rows, data bytes and bytes with indexes of each replicaset, over the tables that are known there."""
+    if sizes is None or not sizes.tables:
+        return {}
+    sums = [
+        [sum(filter(None, column)) for column in zip(*figures, strict=True)]
+        for figures in zip(*((t.rows, t.data_bytes, t.total_bytes) for t in sizes.tables), strict=True)
+    ]
+    return dict(zip(sizes.replicasets, zip(*sums, strict=True), strict=True))
+
+
+def _tier(snapshot: Snapshot, tier: Tier) -> Json:
+    sums = totals(tier.sizes)
+    return {
+        "name": tier.name,
+        "bucket_count": tier.bucket_count,
+        "replication_factor": tier.replication_factor,
+        "replicasets": [_replicaset(snapshot, tier, each, sums.get(each.name)) for each in tier.replicasets],
+    }
+
+
+def _replicaset(snapshot: Snapshot, tier: Tier, replicaset: Replicaset, sums: Sequence[float] | None) -> Json:
+    rows, data_bytes, total_bytes = sums or (None, None, None)
+    return {
+        "name": replicaset.name,
+        "purpose": str(replicaset.purpose),
+        "offline": replicaset.offline,
+        "weight": replicaset.weight,
+        "fair_share": (tier.fair_shares or tier.weight_shares or {}).get(replicaset.name),
+        "buckets": replicaset.buckets and replicaset.buckets.owned,
+        "target_buckets": (tier.targets or {}).get(replicaset.name),
+        "rows": rows,
+        "data_bytes": data_bytes,
+        "total_bytes": total_bytes,
+        "requests_per_second": snapshot.request_rate(replicaset),
+        "instances": [_instance(snapshot, replicaset, member) for member in replicaset.members],
+    }
+
+
+def _instance(snapshot: Snapshot, replicaset: Replicaset, instance: Instance) -> Json:
+    return {
+        "name": instance.name,
+        "address": instance.address,
+        "state": snapshot.cluster.observed(instance),
+        "declared": instance.declared and str(instance.declared),
+        "master": instance.name == replicaset.master,
+        "read_only": instance.read_only,
+        "raft_role": instance.raft and str(instance.raft.role),
+        "version": instance.version,
+    }

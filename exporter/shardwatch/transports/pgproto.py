@@ -1,0 +1,163 @@
+"""SQL over the PostgreSQL protocol: one kept connection a server, and deadlines that hold against a frozen one."""
+
+import asyncio
+import contextlib
+import os
+import re
+import socket
+import ssl
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import psycopg
+from psycopg import pq
+
+from shardwatch.addresses import Endpoint
+from shardwatch.settings import ClusterSettings
+from shardwatch.transports import MAX_REPLY_BYTES, BadReply, NoAnswer, RequestError, Row, ServerError, scrub
+from shardwatch.transports.first_login import refusal, try_scram
+from shardwatch.transports.logins import Logins
+from shardwatch.transports.silence import silence
+
+Connection = psycopg.AsyncConnection[Any]
+
+_REFUSED_LOGIN = re.compile(
+    r"(?:\w+ )?authentication failed for user .*|no password supplied|no pg_hba\.conf entry .*"
+    r"|(?:role|database) .* does not exist|role .* is not permitted to log in|permission denied for database .*"
+)
+
+
+class Pgproto:
+    def __init__(self, settings: ClusterSettings, logins: Logins) -> None:
+        self._settings = settings
+        self._logins = logins
+        self._connections: dict[Endpoint, Connection] = {}
+        self._turns: defaultdict[Endpoint, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.encrypted: bool | None = True if settings.tls else None  # whether any session has used TLS
+
+    async def query(self, at: Endpoint, query: str, params: Sequence[Any], timeout: float) -> list[Row]:
+        async with self._turns[at]:
+            connection = self._connections.get(at)
+            if connection is None or not _is_idle(connection):
+                await self._drop(at)
+                connection = await self._logins.attempt(at, lambda password: self._connect(at, password))
+                self._connections[at] = connection
+            try:
+                return await _run(connection, query, params, timeout)
+            finally:
+                if connection.pgconn.transaction_status != pq.TransactionStatus.IDLE:
+                    await self._drop(at)
+
+    async def retain(self, endpoints: set[Endpoint]) -> None:
+        for at in self._turns.keys() - endpoints:
+            await self._drop(at)
+            del self._turns[at]
+
+    async def _drop(self, at: Endpoint) -> None:
+        if connection := self._connections.pop(at, None):
+            await connection.close()
+
+    async def _connect(self, at: Endpoint, password: str) -> Connection:
+        settings = self._settings
+        database = settings.database or "postgres"
+        try:
+            async with asyncio.timeout(settings.timeout):
+                if not self._logins.proven:
+                    await try_scram(at, settings.user, database, password, settings.tls)
+            async with asyncio.timeout(settings.timeout):
+                connection = await Connection.connect(
+                    dbname=database,
+                    user=settings.user,
+                    password=password,
+                    passfile=os.devnull + "/none",  # an empty password must not make libpq try another
+                    application_name="shardwatch",
+                    client_encoding="UTF8",
+                    gssencmode="disable",
+                    autocommit=True,
+                    prepare_threshold=None,
+                    **await self._route(at),
+                )
+        except (OSError, EOFError, UnicodeError) as error:
+            raise silence(error, settings.timeout) from None
+        except psycopg.Error as error:
+            raise _connection_failure(str(error)) from None
+        self.encrypted = self.encrypted or connection.pgconn.ssl_in_use
+        return connection
+
+    async def _route(self, at: Endpoint) -> dict[str, Any]:
+        # Asking for TLS first also keeps a frozen Picodata from queueing our logins and counting each as refused.
+        route: dict[str, Any] = {"host": at.host, "port": at.port, "sslmode": "prefer"}
+        if tls := self._settings.tls:
+            authorities = tls.ca_file or ssl.get_default_verify_paths().cafile or "system"
+            route |= {"sslmode": "verify-full", "sslrootcert": authorities}
+            route |= {"sslcert": tls.cert_file, "sslkey": tls.key_file or tls.cert_file}
+        # Resolved here to one address: libpq would repeat a refused login on every address of a name.
+        found = await asyncio.get_running_loop().getaddrinfo(at.host, at.port, type=socket.SOCK_STREAM)
+        route["hostaddr"] = found[0][4][0] if len(found) == 1 else await _listening(at)
+        if tls and tls.server_name:
+            route["host"] = tls.server_name
+        return route
+
+
+async def _listening(at: Endpoint) -> str:
+    """The first address of a name that takes a connection."""
+    _, writer = await asyncio.open_connection(at.host, at.port)
+    address: str = writer.get_extra_info("peername")[0]
+    writer.transport.abort()
+    return address
+
+
+def _connection_failure(message: str) -> RequestError:
+    if refused := _REFUSED_LOGIN.search(message):
+        return refusal(refused[0])
+    return NoAnswer(scrub(message.partition("\n")[0].rpartition("failed: ")[2]))
+
+
+def _is_idle(connection: Connection) -> bool:
+    """False if the server has closed it since the last query, as it does in a restart."""
+    try:
+        connection.pgconn.consume_input()
+        connection.pgconn.consume_input()  # PostgreSQL says goodbye first, and the end of the stream follows
+    except psycopg.Error:
+        return False
+    return True
+
+
+async def _run(connection: Connection, query: str, params: Sequence[Any], timeout: float) -> list[Row]:
+    # Cancelling makes psycopg ask the server to cancel, which a frozen one never answers. So the query is never
+    # cancelled: its socket is shut down under it, and it fails at once.
+    with socket.socket(fileno=os.dup(connection.fileno())) as twin:
+        running = asyncio.ensure_future(connection.execute(query.encode(), params or None))
+        try:
+            await asyncio.wait([running], timeout=timeout)
+        finally:
+            if late := not running.done():
+                with contextlib.suppress(OSError):
+                    twin.shutdown(socket.SHUT_RDWR)
+                await asyncio.gather(running, return_exceptions=True)
+                await connection.close()
+    if late:
+        raise silence(TimeoutError(), timeout)
+    try:
+        return _rows(running.result().pgresult)
+    except psycopg.Error as error:
+        if error.sqlstate and not connection.closed:
+            raise ServerError(error.sqlstate, error.diag.message_primary or "") from None
+        await connection.close()
+        raise NoAnswer("the connection was lost") from None
+
+
+def _rows(result: pq.abc.PGresult | None) -> list[Row]:
+    if result is None:
+        return []
+    names = [(result.fname(column) or b"").decode(errors="replace") for column in range(result.nfields)]
+    rows, size = [], 0
+    for row in range(result.ntuples):
+        cells = [result.get_value(row, column) for column in range(len(names))]
+        size += sum(map(len, filter(None, cells))) + 4 * len(cells)
+        if size > MAX_REPLY_BYTES:
+            raise BadReply(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+        texts = [None if cell is None else cell.decode(errors="backslashreplace") for cell in cells]
+        rows.append(dict(zip(names, texts, strict=True)))
+    return rows
