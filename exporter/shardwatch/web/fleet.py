@@ -1,0 +1,21 @@
+"""What the pages need from the pollers."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from shardwatch.snapshot import Snapshot
+
+
+class Fleet(Protocol):
+    """Every method is called on the event loop, and returns at once."""
+
+    def snapshots(self) -> Sequence[Snapshot]:
+        """The latest of each cluster that has a fresh one: the same objects until the next poll."""
+
+    def names(self) -> Sequence[str]:
+        """All configured clusters."""
+
+    def metrics(self, name: str | None, gzip: bool) -> bytes:
+        """Text format 0.0.4, of one cluster or (for None) of all."""
+
+    def ready(self) -> bool: ...
