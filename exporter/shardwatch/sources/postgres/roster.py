@@ -1,0 +1,101 @@
+"""Which servers to call, and which replicaset each belongs to. It remembers those that have fallen silent."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from shardwatch.addresses import Endpoint, dial
+from shardwatch.model import Purpose
+from shardwatch.settings import ClusterSettings
+from shardwatch.sources.postgres import queries
+from shardwatch.sources.postgres.cells import endpoint, flag, text
+from shardwatch.sources.postgres.layout import Group, Node, Probes
+from shardwatch.sources.postgres.probe import Probe
+
+
+class Identity(NamedTuple):
+    """What a server said of itself when it last answered."""
+
+    system_id: str = ""  # shared by a primary and its standbys, also after a promotion
+    name: str = ""  # its cluster_name, which is also how a standby introduces itself by default
+    slot: str = ""  # that it streamed from
+
+
+class Roster:
+    def __init__(self, settings: ClusterSettings) -> None:
+        self._settings = settings
+        self._given = dict.fromkeys(settings.seeds)  # with the primaries that their standbys led us to
+        self._aliases: set[Endpoint] = set()  # second addresses of servers that we already call
+        self.identities: dict[Endpoint, Identity] = {}
+
+    def endpoints(self, declared: Iterable[Group]) -> list[Endpoint]:
+        listed = [node.at for group in declared for node in group.nodes]
+        return list(dict.fromkeys([*listed, *(at for at in self._given if at not in self._aliases)]))
+
+    def start_over(self) -> None:
+        """Call every configured address again: one may lead somewhere new."""
+        self._aliases.clear()
+
+    def learn(self, probes: Probes) -> None:
+        with_primary = {probe.system_id for probe in probes.values() if probe.writable}
+        for at, probe in probes.items():
+            if not probe.system_id:
+                continue
+            receiver = probe.row(queries.RECEIVER)
+            slot = text(receiver, "slot_name") if receiver else self.identities.get(at, Identity()).slot
+            self.identities[at] = Identity(probe.system_id, text(probe.instance, "name"), slot)
+        unheard = {self.identities.get(at, Identity()).system_id for at, probe in probes.items() if not probe.answers}
+        for probe in probes.values():
+            if probe.at in self._given and probe.system_id not in with_primary | unheard:
+                self._given.update(dict.fromkeys(filter(None, [upstream(probe, self._settings)])))
+
+    def groups(self, declared: Sequence[Group], probes: Probes, unlisted: Purpose) -> list[Group]:
+        """The declared groups, with each configured server added to the one whose system id it shares."""
+        listed = {node.at for group in declared for node in group.nodes}
+        self._find_aliases(probes, listed)
+        self.identities = {at: who for at, who in self.identities.items() if at in listed or at in self._given}
+        groups = {group.name: group for group in declared}
+        homes = {self.identities[n.at].system_id: g.name for g in declared for n in g.nodes if n.at in self.identities}
+
+        def place(at: Endpoint, home: str) -> None:
+            group = groups.get(home) or Group(home, (), purpose=unlisted)
+            groups[home] = replace(group, nodes=(*group.nodes, Node.given(at)))
+
+        others = [at for at in self._given if at not in listed and at not in self._aliases and at in probes]
+        for at in others:
+            if at in self.identities:
+                place(at, homes.setdefault(self.identities[at].system_id, str(at)))
+        # A server that has been down since we started cannot say where it belongs, but its replicaset misses it.
+        vacancies = [group.name for group in groups.values() for _ in range(_vacancies(group, probes))]
+        for at in others:
+            if at not in self.identities:
+                place(at, vacancies.pop() if vacancies else str(at))
+        return list(groups.values())
+
+    def _find_aliases(self, probes: Probes, listed: set[Endpoint]) -> None:
+        """A server under two addresses must not count as two primaries. It has one role and one start time."""
+        starts: dict[tuple[Identity, int], list[float]] = {}
+        for at in sorted(probes, key=lambda at: at not in listed):
+            if at in self.identities and (started := probes[at].started) is not None:
+                alike = starts.setdefault((self.identities[at], probes[at].timeline), [])
+                if at not in listed and any(abs(started - other) < self._settings.timeout for other in alike):
+                    self._aliases.add(at)
+                else:
+                    alike.append(started)
+
+
+def upstream(standby: Probe, settings: ClusterSettings) -> Endpoint | None:
+    receiver = standby.row(queries.RECEIVER)
+    sender = endpoint(text(receiver, "sender_host"), text(receiver, "sender_port"))
+    return dial(sender, standby.at.host, settings.address_map) if sender else None
+
+
+def _vacancies(group: Group, probes: Probes) -> int:
+    """Members that the group shows signs of, beyond those that we know."""
+    servers = [probes[node.at] for node in group.nodes]
+    primary = group.primary(probes)
+    if primary is None:
+        return int(all(server.standby for server in servers))
+    slots = probes[primary.at].replies.get(queries.SLOTS, ())
+    idle = sum(slot.get("slot_type") == "physical" and flag(slot, "active") is False for slot in slots)
+    return max(idle - sum(not server.answers for server in servers), 0)
