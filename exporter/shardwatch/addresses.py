@@ -22,6 +22,7 @@ class Endpoint:
     port: int
     # Whose port this is, once known. Picodata counts refused logins per instance, over all of its ports.
     instance: str = field(default="", compare=False)
+    database: str = field(default="", compare=False)  # where it is not the cluster's own
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

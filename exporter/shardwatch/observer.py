@@ -1,5 +1,6 @@
 """One cluster, poll after poll: from its replies to a judged snapshot."""
 
+import asyncio
 import time
 
 from shardwatch.checks.diagnosis import diagnose
@@ -11,6 +12,8 @@ from shardwatch.snapshot import Snapshot
 from shardwatch.sources.detection import AnySystem
 from shardwatch.transports import Network
 from shardwatch.transports.replay import Replay
+
+PAUSE = 2.0  # between the two polls of a single look, for rates and progress to show
 
 
 class Observer:
@@ -37,6 +40,18 @@ class Observer:
             seconds=time.monotonic() - started,
             recorded=self.network.frame.event or "a recording" if isinstance(self.network, Replay) else "",
         )
+
+
+async def look_twice(settings: ClusterSettings, network: Network) -> Snapshot:
+    try:
+        observer = Observer(settings, network)
+        first = await observer.look(everything=True)
+        if first.cluster.failure:
+            return first
+        await asyncio.sleep(PAUSE)
+        return await observer.look(everything=True)
+    finally:
+        await network.close()
 
 
 async def play(recording: Recording, settings: ClusterSettings, last: int) -> Snapshot:

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from shardwatch.checks.history import History
+from shardwatch.checks.wording import pieces
 from shardwatch.model import Cluster, Feature, Subject
 from shardwatch.settings import Tunings
 
@@ -70,6 +71,11 @@ class Check:
     def key(self) -> str:
         """Its name in a config file."""
         return f"{self.name}.{self.severity}" if self.secondary else self.name
+
+    @property
+    def fields(self) -> set[str]:
+        """The facts that its sentences use."""
+        return {name for sentence in self.says for _, name, _ in pieces(sentence) if name}
 
     def tuned(self, tunings: Tunings) -> "Check":
         if (tuning := tunings.get(self.key)) is None:

@@ -13,6 +13,7 @@ LONGEST_PATIENCE = 300.0
 class Movement:
     at: float
     held: Mapping[str, int] = field(default_factory=dict)  # the last known count of each replicaset
+    total: int | None = None
     marker: Hashable = None
     compared: bool = False  # there was an earlier poll
     changed: bool = False  # a count differs from the last poll's
@@ -48,10 +49,15 @@ def follow(before: Movement | None, tier: Tier, at: float) -> Movement:
         return replace(before, compared=True)
     old = before or Movement(at)
     counts = {storage.name: storage.buckets.owned for storage in tier.storages if storage.buckets is not None}
-    changed = any(old.held.get(name, count) != count for name, count in counts.items())
+    # Where tables bring their own shards, a new table or a split changes the counts and moves nothing.
+    changed = old.total == tier.bucket_count and any(
+        old.held.get(name, count) != count for name, count in counts.items()
+    )
     moving = changed or tier.in_transit > 0
     held = {storage.name: old.held[storage.name] for storage in tier.storages if storage.name in old.held} | counts
-    now = Movement(at, held, tier.progress, before is not None, changed, moving, at if moving else old.last_move)
+    now = Movement(
+        at, held, tier.bucket_count, tier.progress, before is not None, changed, moving, at if moving else old.last_move
+    )
     if tier.balanced is not False and not tier.in_transit:
         return now
     left = buckets_left(tier)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import islice
 
+from shardwatch.quoting import lua_text, sql_text
+
 _MOST_NAMES = 5
 
 
@@ -38,7 +40,8 @@ UNITS: Mapping[str, Callable[[float], str]] = {
 # For a name inside a command that the reader will paste.
 QUOTING: Mapping[str, Callable[[str], str]] = {
     "": str,
-    "sql": lambda text: "'" + text.replace("'", "''") + "'",
+    "sql": sql_text,
+    "lua": lua_text,
     "shell": shlex.quote,
 }
 

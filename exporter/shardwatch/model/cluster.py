@@ -33,6 +33,7 @@ class Failure(NamedTuple):
 
     reason: Literal["no_answer", "login_refused", "bad_reply"]
     detail: str
+    final: bool = False  # we will not try again with this password
 
 
 class Gap(NamedTuple):

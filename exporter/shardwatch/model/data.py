@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -63,6 +64,10 @@ class TableSizes(NamedTuple):
     total_bytes: tuple[float | None, ...]  # with indexes
     buckets: tuple[int, ...] | None = None  # its own placement, if it does not follow the tier's
 
+    @property
+    def figures(self) -> tuple[tuple[float | None, ...], ...]:
+        return self.rows, self.data_bytes, self.total_bytes
+
 
 @dataclass(frozen=True, eq=False)
 class Sizes:
@@ -73,3 +78,12 @@ class Sizes:
     buckets: tuple[int | None, ...]  # what each owned at the time
     tables: tuple[TableSizes, ...]
     settled: bool = True  # false if buckets were moving or awaited collection, when rows count twice
+
+    @cached_property
+    def totals(self) -> Mapping[str, tuple[float, ...]]:
+        """`TableSizes.figures` of each replicaset, summed over the tables that are known there."""
+        if not self.tables:
+            return dict.fromkeys(self.replicasets, (0, 0, 0))
+        by_figure = zip(*(table.figures for table in self.tables), strict=True)
+        sums = [[sum(filter(None, column)) for column in zip(*tables, strict=True)] for tables in by_figure]
+        return dict(zip(self.replicasets, zip(*sums, strict=True), strict=True))

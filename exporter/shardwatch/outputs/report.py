@@ -5,7 +5,7 @@ from typing import Any
 
 from shardwatch.checks import Severity
 from shardwatch.checks.wording import listing
-from shardwatch.model import Instance, Replicaset, Sizes, Tier
+from shardwatch.model import Instance, Replicaset, Tier
 from shardwatch.snapshot import Snapshot
 
 Json = dict[str, Any]
@@ -57,19 +57,8 @@ def _unknown(snapshot: Snapshot) -> list[Json]:
     return [{"check": check, "why": why, "of": listing(names)} for (check, why), names in subjects.items()]
 
 
-def totals(sizes: Sizes | None) -> dict[str, tuple[float, float, float]]:
-    """Rows, data bytes and bytes with indexes of each replicaset, over the tables that are known there."""
-    if sizes is None or not sizes.tables:
-        return {}
-    sums = [
-        [sum(filter(None, column)) for column in zip(*figures, strict=True)]
-        for figures in zip(*((t.rows, t.data_bytes, t.total_bytes) for t in sizes.tables), strict=True)
-    ]
-    return dict(zip(sizes.replicasets, zip(*sums, strict=True), strict=True))
-
-
 def _tier(snapshot: Snapshot, tier: Tier) -> Json:
-    sums = totals(tier.sizes)
+    sums = tier.sizes.totals if tier.sizes else {}
     return {
         "name": tier.name,
         "bucket_count": tier.bucket_count,

@@ -30,5 +30,5 @@ def failure_of(errors: Mapping[Endpoint, RequestError]) -> Failure:
     at, error = max(errors.items(), key=lambda e: (isinstance(e[1], LoginRefused), not isinstance(e[1], NoAnswer)))
     detail = f"{at}: {error}" + (f" ({len(errors)} addresses tried)" if len(errors) > 1 else "")
     if isinstance(error, LoginRefused):
-        return Failure("login_refused", detail)
+        return Failure("login_refused", detail, all(isinstance(e, LoginRefused) and e.counted for e in errors.values()))
     return Failure("no_answer" if isinstance(error, NoAnswer) else "bad_reply", detail)

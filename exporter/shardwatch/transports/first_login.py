@@ -20,7 +20,7 @@ from shardwatch.transports.tls import client_context, unverified_context
 
 _TLS_REQUEST = struct.pack("!ii", 8, 80877103)
 _PROTOCOL_3 = struct.pack("!i", 196608)
-_OFFER_SASL, _CHALLENGE = struct.pack("!i", 10), struct.pack("!i", 11)
+_OFFER_CLEARTEXT, _OFFER_SASL, _CHALLENGE = (struct.pack("!i", code) for code in (3, 10, 11))
 _MOCK_SALT_BYTES = 32  # Picodata 25.5 to 26.2; a real user's salt has 16
 _MOST_ITERATIONS = 1_000_000
 _LONGEST_MESSAGE = 10_000
@@ -32,8 +32,11 @@ def refusal(message: str, *, user_exists: bool = True) -> LoginRefused:
     return LoginRefused(scrub(message), counted=is_picodata and user_exists)
 
 
-async def try_scram(at: Endpoint, user: str, database: str, password: str, tls: Tls | None) -> None:
-    """Raises `LoginRefused` if the server offers SCRAM and refuses. Leaving after any other offer costs nothing."""
+async def try_login(at: Endpoint, user: str, database: str, password: str, tls: Tls | None) -> bool:
+    """Raises `LoginRefused` if the server offers SCRAM and refuses. Leaving after any other offer costs nothing.
+
+    Returns whether the server asks for the password in clear.
+    """
     reader, writer = await asyncio.open_connection(at.host, at.port)
 
     async def exchange(kind: bytes, body: bytes) -> tuple[bytes, bytes]:
@@ -57,7 +60,7 @@ async def try_scram(at: Endpoint, user: str, database: str, password: str, tls: 
                 raise ValueError
         kind, offer = await exchange(b"", _PROTOCOL_3 + f"user\0{user}\0database\0{database}\0\0".encode())
         if kind != b"R" or not offer.startswith(_OFFER_SASL):
-            return
+            return kind == b"R" and offer == _OFFER_CLEARTEXT
         first = f"n=,r={secrets.token_hex(12)}".encode()
         kind, challenge = await exchange(b"p", b"SCRAM-SHA-256\0" + struct.pack("!i", len(first) + 3) + b"n,," + first)
         if kind != b"R" or not challenge.startswith(_CHALLENGE):
@@ -72,6 +75,7 @@ async def try_scram(at: Endpoint, user: str, database: str, password: str, tls: 
         raise BadReply("it does not speak the PostgreSQL protocol: check the port") from None
     finally:
         writer.transport.abort()
+    return False
 
 
 def _prove(password: str, first: bytes, challenge: bytes) -> tuple[bytes, bytes]:

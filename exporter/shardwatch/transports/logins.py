@@ -63,7 +63,7 @@ class Logins:
         keys = {str(at), at.instance} - {""}
         refusals = next((self._refusals[key] for key in keys if key in self._refusals), _Refusals())
         if self._clock() < refusals.retry_at:
-            raise LoginRefused(refusals.message)
+            raise LoginRefused(refusals.message, counted=refusals.retry_at == math.inf)
         try:
             session = await login(secret)
         except LoginRefused as refusal:

@@ -16,14 +16,16 @@ from psycopg import pq
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings
 from shardwatch.transports import MAX_REPLY_BYTES, BadReply, NoAnswer, RequestError, Row, ServerError, scrub
-from shardwatch.transports.first_login import refusal, try_scram
+from shardwatch.transports.first_login import refusal, try_login
 from shardwatch.transports.logins import Logins
+from shardwatch.transports.postgres_session import configure
 from shardwatch.transports.silence import silence
 
 Connection = psycopg.AsyncConnection[Any]
 
 _REFUSED_LOGIN = re.compile(
     r"(?:\w+ )?authentication failed for user .*|no password supplied|no pg_hba\.conf entry .*"
+    r"|server requested a cleartext password"
     r"|(?:role|database) .* does not exist|role .* is not permitted to log in|permission denied for database .*"
 )
 
@@ -34,14 +36,16 @@ class Pgproto:
         self._logins = logins
         self._connections: dict[Endpoint, Connection] = {}
         self._turns: defaultdict[Endpoint, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._cleartext = False  # an address that the user gave asks for the password itself, as LDAP does
         self.encrypted: bool | None = True if settings.tls else None  # whether any session has used TLS
 
     async def query(self, at: Endpoint, query: str, params: Sequence[Any], timeout: float) -> list[Row]:
         async with self._turns[at]:
             connection = self._connections.get(at)
-            if connection is None or not _is_idle(connection):
+            if connection is None or connection.pgconn.db != self._database(at).encode() or not _is_idle(connection):
                 await self._drop(at)
                 connection = await self._logins.attempt(at, lambda password: self._connect(at, password))
+                await self._prepare(connection)
                 self._connections[at] = connection
             try:
                 return await _run(connection, query, params, timeout)
@@ -54,17 +58,31 @@ class Pgproto:
             await self._drop(at)
             del self._turns[at]
 
+    def _database(self, at: Endpoint) -> str:
+        return at.database or self._settings.database or "postgres"
+
+    async def _prepare(self, connection: Connection) -> None:
+        settings = self._settings
+        if connection.pgconn.parameter_status(b"standard_conforming_strings") is None:
+            return  # Picodata, up to 26.2 at least
+        try:
+            await configure(lambda query: _run(connection, query, (), settings.timeout), settings.sizes_timeout)
+        except BaseException:
+            await connection.close()
+            raise
+
     async def _drop(self, at: Endpoint) -> None:
         if connection := self._connections.pop(at, None):
             await connection.close()
 
     async def _connect(self, at: Endpoint, password: str) -> Connection:
         settings = self._settings
-        database = settings.database or "postgres"
+        database = self._database(at)
         try:
             async with asyncio.timeout(settings.timeout):
                 if not self._logins.proven:
-                    await try_scram(at, settings.user, database, password, settings.tls)
+                    wants_cleartext = await try_login(at, settings.user, database, password, settings.tls)
+                    self._cleartext |= wants_cleartext and at in settings.seeds
             async with asyncio.timeout(settings.timeout):
                 connection = await Connection.connect(
                     dbname=database,
@@ -92,6 +110,8 @@ class Pgproto:
             authorities = tls.ca_file or ssl.get_default_verify_paths().cafile or "system"
             route |= {"sslmode": "verify-full", "sslrootcert": authorities}
             route |= {"sslcert": tls.cert_file, "sslkey": tls.key_file or tls.cert_file}
+        elif not self._cleartext and at not in self._settings.seeds:
+            route["require_auth"] = "!password"  # whatever listens at an advertised address is not yet known to be ours
         # Resolved here to one address: libpq would repeat a refused login on every address of a name.
         found = await asyncio.get_running_loop().getaddrinfo(at.host, at.port, type=socket.SOCK_STREAM)
         route["hostaddr"] = found[0][4][0] if len(found) == 1 else await _listening(at)

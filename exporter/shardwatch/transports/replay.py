@@ -1,6 +1,7 @@
 """A recording in the place of the sockets and the clock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from shardwatch.addresses import Endpoint, Scheme, parse_endpoint
@@ -20,6 +21,7 @@ FAILURES: Mapping[str, type[RequestError]] = {
 SECTIONS = {"pgproto": "sql", "http": "http", "iproto": "iproto"}
 
 _NO_SUCH_FUNCTION, _NO_SUCH_SPACE = "33", "36"
+_MOST_ROWS = 10_000_000
 
 
 class Replay:
@@ -42,29 +44,35 @@ class Replay:
         return self.frame.at
 
     async def sql(self, at: Endpoint, query: str, params: Sequence[Any] = (), *, slow: bool = False) -> list[Row]:
-        answer = _succeeded(recorded_answer(self._server("pgproto", at), query))
-        names = [name for name, _ in answer["columns"]]
-        return [dict(zip(names, row, strict=True)) for row in answer["rows"]]
+        with self._server("pgproto", at) as answers:
+            answer = _succeeded(recorded_answer(answers, query))
+            names = [name for name, _ in answer["columns"]]
+            return [dict(zip(names, row, strict=True)) for row in answer["rows"]]
 
     async def get(self, at: Endpoint, path: str, *, login: bool = False, slow: bool = False) -> bytes:
-        reply = _succeeded(self._server("http", at).get(path, {"status": 404}))
-        if reply["status"] != 200:
-            raise ServerError(str(reply["status"]), f"HTTP status {reply['status']} for {path}")
-        return str(reply["body"]).encode(errors="backslashreplace")
+        with self._server("http", at) as pages:
+            reply = _succeeded(pages.get(path, {"status": 404}))
+            if reply["status"] != 200:
+                raise ServerError(str(reply["status"]), f"HTTP status {reply['status']} for {path}")
+            return str(reply["body"]).encode(errors="backslashreplace")
 
     async def call(self, at: Endpoint, function: str, args: Sequence[Any] = (), *, slow: bool = False) -> list[Any]:
         name = function.removeprefix("_G.")
-        for request in self._server("iproto", at).get("requests", ()):
-            if request.get("call", "").removeprefix("_G.") == name and request.get("args", []) == list(args):
-                return list(_succeeded(request)["reply"])
+        with self._server("iproto", at) as answers:
+            for request in answers.get("requests", ()):
+                if request.get("call", "").removeprefix("_G.") == name and request.get("args", []) == list(args):
+                    return list(_succeeded(request)["reply"])
         raise ServerError(_NO_SUCH_FUNCTION, f"Procedure '{name}' is not defined")
 
     async def select(self, at: Endpoint, select: Select, *, slow: bool = False) -> list[Any]:
-        for request in self._server("iproto", at).get("requests", ()):
-            if request.get("select") == select.space:
-                if (runs := request.get("reply_runs")) is not None:
+        with self._server("iproto", at) as answers:
+            for request in answers.get("requests", ()):
+                if request.get("select") == select.space:
+                    if (runs := request.get("reply_runs")) is None:
+                        return list(_succeeded(request)["reply"])
+                    if sum(max(last - first + 1, 0) for first, last, _ in runs) > _MOST_ROWS:
+                        raise ValueError(f"over {_MOST_ROWS} rows")
                     return [[key, *fields] for first, last, fields in runs for key in range(first, last + 1)]
-                return list(_succeeded(request)["reply"])
         raise ServerError(_NO_SUCH_SPACE, f"Space '{select.space}' does not exist")
 
     def url(self, at: Endpoint) -> str:
@@ -79,8 +87,12 @@ class Replay:
     async def close(self) -> None:
         """There are no connections."""
 
-    def _server(self, protocol: str, at: Endpoint) -> Mapping[str, Any]:
-        return _succeeded(self._answers.get((protocol, str(at)), {"no_answer": "refused"}))
+    @contextmanager
+    def _server(self, protocol: str, at: Endpoint) -> Iterator[Mapping[str, Any]]:
+        try:
+            yield _succeeded(self._answers.get((protocol, str(at)), {"no_answer": "refused"}))
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise UsageError(f"the recording has a malformed answer of {at} at {self.now():g} s: {error!r}") from None
 
 
 def _succeeded(answer: Mapping[str, Any]) -> Mapping[str, Any]:

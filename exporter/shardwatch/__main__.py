@@ -1,0 +1,3 @@
+from shardwatch.cli import main
+
+main()

@@ -1,0 +1,18 @@
+"""shardwatch grants"""
+
+import importlib
+
+import click
+
+
+@click.command("grants", short_help="Print the set-up of a least-privilege user.")
+@click.argument("system", type=click.Choice(["picodata", "vshard", "postgres"]))
+@click.option("--user", default="monitor", show_default=True)
+def command(system: str, user: str) -> None:
+    """Print what an administrator runs to create the monitoring user. It can read no rows.
+
+    \b
+    Example:
+      shardwatch grants picodata --user monitor
+    """
+    click.echo(importlib.import_module(f"shardwatch.sources.{system}.grants").grants(user).rstrip("\n"))

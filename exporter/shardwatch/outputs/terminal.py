@@ -1,0 +1,117 @@
+"""A report as text, with bars for the distribution."""
+
+import os
+import textwrap
+from collections.abc import Iterator
+
+import click
+
+from shardwatch.checks.wording import UNITS
+from shardwatch.outputs.report import Json
+
+_COLOURS = {"ok": "green", "info": "cyan", "warning": "yellow", "critical": "red", "unreachable": "red"}
+_LONGEST_BAR = 30
+_MOST_REPLICASETS = 40  # beyond this, only those furthest from their share
+
+
+def printable(text: str) -> str:
+    """A name from a cluster must not move the cursor."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def paint(text: str, kind: str) -> str:
+    return text if os.environ.get("NO_COLOR") else click.style(text, fg=_COLOURS[kind], bold=True)
+
+
+def show(report: Json, width: int) -> None:
+    click.echo("\n\n".join("\n".join(_cluster(cluster, width)) for cluster in report["clusters"]))
+
+
+def _cluster(cluster: Json, width: int) -> Iterator[str]:
+    name, verdict = printable(cluster["name"]), cluster["verdict"]
+    if verdict == "unreachable":
+        [finding] = cluster["findings"]
+        yield f"{paint('UNREACHABLE', verdict)} {name}: {printable(finding['message'])} {finding['fix']}"
+        return
+
+    def wrap(text: str, first: str = "  ") -> str:
+        wrapper = textwrap.TextWrapper(
+            min(width, 110), first, " " * len(first), break_long_words=False, break_on_hyphens=False
+        )
+        return wrapper.fill(printable(text))
+
+    yield f"{paint(verdict.upper(), verdict)} {name} ({cluster['system']})"
+    if cluster["recording"]:
+        yield wrap(cluster["recording"], "  Recorded: ")
+    for tier in cluster["tiers"]:
+        yield ""
+        yield from _tier(tier, width)
+    for finding in cluster["findings"]:
+        yield f"\n{paint(finding['severity'].upper(), finding['severity'])} {finding['check']}"
+        yield wrap(finding["message"])
+        yield wrap(finding["fix"], "  Next: ")
+    reasons: dict[str, list[str]] = {}
+    for unknown in cluster["unknown"]:
+        reasons.setdefault(unknown["why"] + (f" ({unknown['of']})" if unknown["of"] else ""), []).append(
+            unknown["check"]
+        )
+    if reasons:
+        yield "\nNot known"
+        yield from (wrap(f"{', '.join(checks)}: {why}", "  - ") for why, checks in reasons.items())
+    yield "" if cluster["findings"] else "\nNo findings."
+    yield (
+        "Ready to load data." if cluster["ready"] else wrap(f"Not ready to load data. {cluster['waiting_for'][0]}", "")
+    )
+
+
+def _tier(tier: Json, width: int) -> Iterator[str]:
+    facts = [f"{tier['bucket_count']:,} buckets"] if tier["bucket_count"] else []
+    facts += [f"replication factor {tier['replication_factor']}"] if tier["replication_factor"] else []
+    yield ", ".join([f"Tier {printable(tier['name'])}", *facts])
+    replicasets = tier["replicasets"]
+    stores = [each for each in replicasets if each["purpose"] == "storage"]
+    # Shares are of the whole tier, so a bar needs every replicaset's figure; buckets have a known total.
+    by_bytes = all(each["data_bytes"] is not None for each in stores) and any(each["data_bytes"] for each in stores)
+    figure = "data_bytes" if by_bytes else "buckets"
+    total = sum(each["data_bytes"] for each in stores) if by_bytes else tier["bucket_count"]
+    shares = {each["name"]: each[figure] / total for each in stores if total and each[figure] is not None}
+    shown = replicasets
+    if len(replicasets) > _MOST_REPLICASETS:
+        shown = sorted(replicasets, key=lambda each: -abs(shares.get(each["name"], 9) - (each["fair_share"] or 0)))
+        shown = shown[:_MOST_REPLICASETS]
+    rows = [("replicaset", "up", "weight", "buckets", "rows", "data"), *map(_cells, shown)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    room = min(width - len(lines[0]) - 8, _LONGEST_BAR)
+    largest = max([*shares.values(), *(each["fair_share"] or 0 for each in stores)], default=0)
+    has_bars = room >= 8 and largest > 0 and bool(shares)
+    legend = f"  {'data' if by_bytes else 'buckets'} (| is fair)"
+    yield lines[0] + (legend if has_bars and len(lines[0] + legend) <= width else "")
+    for line, each in zip(lines[1:], shown, strict=True):
+        if each["offline"]:
+            yield f"{line}  {paint('OFFLINE', 'critical')}"
+        elif has_bars and (share := shares.get(each["name"])) is not None:
+            bar = _bar(share / largest, each["fair_share"] and each["fair_share"] / largest, room)
+            yield f"{line}  {bar} {share:4.0%}"
+        else:
+            yield line if each["purpose"] == "storage" else f"{line}  {each['purpose']}"
+    if len(shown) < len(replicasets):
+        yield f"  and {len(replicasets) - len(shown)} more that are nearer their share; --format json lists all"
+
+
+def _cells(replicaset: Json) -> tuple[str, ...]:
+    absent = "?" if replicaset["purpose"] == "storage" else "-"
+    up = sum(instance["state"] == "up" for instance in replicaset["instances"])
+    figures = (("buckets", "count"), ("rows", "count"), ("data_bytes", "bytes"))
+    return (
+        printable(replicaset["name"]),
+        f"{up}/{len(replicaset['instances'])}",
+        absent if replicaset["weight"] is None else f"{replicaset['weight']:g}",
+        *(absent if replicaset[key] is None else UNITS[unit](replicaset[key]) for key, unit in figures),
+    )
+
+
+def _bar(filled: float, fair: float | None, room: int) -> str:
+    cells = list(("#" * round(filled * (room - 1))).ljust(room - 1, "."))
+    cells.insert(round((fair or 0) * (room - 1)), " " if fair is None else "|")
+    return "".join(cells)
