@@ -87,6 +87,7 @@ class ClusterSettings:
 class RuleSettings:
     selector: str = ""  # PromQL label matchers without braces, such as job="shardwatch"
     replica_labels: tuple[str, ...] = ("instance", "pod")  # the labels that tell two exporters apart
+    runbook_url: str = "docs/runbooks"  # where the reader of an alert finds the runbooks
 
 
 @dataclass(frozen=True)

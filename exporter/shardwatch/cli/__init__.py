@@ -10,7 +10,7 @@ import click
 from shardwatch import __version__
 from shardwatch.errors import UsageError
 
-COMMANDS = ("serve", "check", "wait", "audit", "record", "demo", "rules", "grants")
+COMMANDS = ("serve", "check", "wait", "audit", "record", "demo", "rules", "export", "grants")
 COULD_NOT_TELL = 3
 INTERRUPTED = 130
 
