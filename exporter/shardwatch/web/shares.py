@@ -1,10 +1,14 @@
 """A tier as rows of bars: what each replicaset has, against its fair share."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from shardwatch.checks import Severity
+from shardwatch.checks.diagnosis import Finding
 from shardwatch.outputs.report import Json
+
+State = Literal["critical", "warning", "ok"]
 
 FEW = 12  # replicasets that fit on a screen; a larger tier gets a map, and shows this many rows first
 
@@ -15,11 +19,12 @@ class Column(NamedTuple):
     unit: str
 
 
+_LOAD = "requests_per_second"
 COLUMNS = (
     Column("buckets", "Buckets", "count"),
     Column("rows", "Rows", "count"),
-    Column("total_bytes", "Size", "bytes"),
-    Column("requests_per_second", "Requests/s", "number"),
+    Column("data_bytes", "Data", "bytes"),  # without indexes, as in the findings on skew
+    Column(_LOAD, "Requests/s", "number"),
 )
 
 
@@ -41,17 +46,12 @@ class Row:
     anchor: str
     replicaset: Json
     bars: tuple[Bar | None, ...]  # by column
-
-    @property
-    def state(self) -> Literal["critical", "warning", "ok"]:
-        if self.replicaset["offline"]:
-            return "critical"
-        return "ok" if all(member["state"] == "up" for member in self.replicaset["instances"]) else "warning"
+    state: State
 
     @property
     def urgency(self) -> tuple[bool, bool, float]:
         """Load is left out: it is noisy, and would shuffle the rows at every refresh."""
-        held = (bar for column, bar in zip(COLUMNS, self.bars, strict=True) if bar and column.unit != "number")
+        held = (bar for column, bar in zip(COLUMNS, self.bars, strict=True) if bar and column.key != _LOAD)
         furthest = max((float(bar.value > 0) if bar.fair == 0 else abs(bar.deviation or 0) for bar in held), default=0)
         if self.replicaset["weight"] == 0:
             furthest = max(furthest, 1)
@@ -77,22 +77,33 @@ class TierView:
         return first, [row for row in self.rows if row.anchor not in anchors]
 
 
-def tier_view(number: int, tier: Json) -> TierView:
+def tier_view(number: int, tier: Json, findings: Sequence[Finding], busy_rate: float) -> TierView:
+    blamed = {(each.subject.replicaset, each.check.severity) for each in findings if each.subject.tier == tier["name"]}
     replicasets = tier["replicasets"]
-    columns = [_bars(tier, column.key) for column in COLUMNS]
+    columns = [_bars(tier, column.key, busy_rate) for column in COLUMNS]
     rows = [
-        Row(f"replicaset-{number}-{index}", replicaset, bars)
+        Row(f"replicaset-{number}-{index}", replicaset, bars, _state(replicaset, blamed))
         for index, (replicaset, bars) in enumerate(zip(replicasets, zip(*columns, strict=True), strict=True))
     ]
     return TierView(tier, rows, tuple(any(column) for column in columns))
 
 
-def _bars(tier: Json, key: str) -> list[Bar | None]:
+def _state(replicaset: Json, blamed: Container[tuple[str, Severity]]) -> State:
+    if replicaset["offline"] or (replicaset["name"], Severity.CRITICAL) in blamed:
+        return "critical"
+    whole = all(member["state"] == "up" for member in replicaset["instances"])
+    return "ok" if whole and (replicaset["name"], Severity.WARNING) not in blamed else "warning"
+
+
+def _bars(tier: Json, key: str, busy_rate: float) -> list[Bar | None]:
     replicasets = tier["replicasets"]
     stores = not (key == "buckets" and tier["bucket_count"] == 0)
     values = [each[key] if stores and each["purpose"] == "storage" else None for each in replicasets]
     shares = [each["fair_share"] for each in replicasets]
-    if key != "buckets":
+    fair: list[float | None]
+    if key == _LOAD and sum(filter(None, values)) < busy_rate:
+        fair = [None] * len(values)  # a few requests more on an idle tier are no skew
+    elif key != "buckets":
         fair = _fair_among_known(values, shares)
     elif any(each["target_buckets"] is not None for each in replicasets):
         fair = [each["target_buckets"] for each in replicasets]

@@ -41,6 +41,12 @@ class ClusterView:
         return list(groups.values())
 
     @property
+    def gist(self) -> str:
+        """The first few kinds of fault at the worst severity."""
+        checks = [group[0].check for group in self.groups]
+        return " ".join(f"{check.summary}." for check in checks[:3] if check.severity is checks[0].severity)
+
+    @property
     def severities(self) -> Counter[str]:
         return Counter(str(finding.check.severity) for finding in self.findings)
 
@@ -67,7 +73,8 @@ class ClusterView:
 
     @property
     def tiers(self) -> list[TierView]:
-        return [tier_view(number, tier) for number, tier in enumerate(self.report["tiers"])]
+        busy_rate = self.snapshot.cluster.busy_rate
+        return [tier_view(number, tier, self.findings, busy_rate) for number, tier in enumerate(self.report["tiers"])]
 
 
 @dataclass(frozen=True)
