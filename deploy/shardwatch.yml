@@ -58,3 +58,4 @@ checks:
 rules:
   selector: 'job="shardwatch"'
   replica_labels: [instance, pod] # what tells two exporters of one cluster apart
+  runbook_url: https://wiki.example.org/shardwatch/runbooks # your copy of docs/runbooks

@@ -128,7 +128,7 @@ def test_all_mistakes_are_listed_at_once_in_order(mistakes):
             adresses: postgres://db:4327
             interval: 5
           - name: shop
-            addresses: [postgres://db:4327, db:4327]
+            addresses: [postgres://monitor@db:4327, db:4327]
             max_series: 25,000
         checks:
           Dataskew: {threshold: 0.3}
@@ -183,10 +183,11 @@ def test_one_mistake_in_a_cluster_gives_one_line(mistakes, line, said):
 @pytest.mark.parametrize(
     ("addresses", "said"),
     [
-        ("[postgres://a:1, tarantool://b:2]", "differ in their scheme"),
+        ("[postgres://x@a:1, tarantool://b:2]", "differ in their scheme"),
         ("[postgres://x@a:1, postgres://y@b:2]", "differ in their user"),
         ("[postgres://x:1@a:1, postgres://x:2@b:2]", "differ in their password"),
         ("postgres://x:1@a:1\n  password_env: PATH", "hold a password too"),
+        ("postgres://a:1", "needs a user"),
         ("[]", "at least one address"),
     ],
 )
@@ -199,6 +200,11 @@ def test_addresses_must_agree(mistakes, addresses, said):
 def test_replica_labels_are_label_names_and_not_ours(mistakes, labels):
     [mistake] = mistakes(f"rules:\n  replica_labels: {labels}")
     assert mistake.startswith("2: rules.replica_labels")
+
+
+def test_the_runbook_url_is_no_template(load, mistakes):
+    assert load("rules: {runbook_url: 'https://example.org/a/'}").rules.runbook_url == "https://example.org/a"
+    assert "must be a URL" in mistakes("rules: {runbook_url: 'https://example.org/{{.}}'}")[0]
 
 
 GOOD_SELECTORS = {

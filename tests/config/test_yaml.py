@@ -12,7 +12,7 @@ from shardwatch import config
 from shardwatch.errors import UsageError
 from shardwatch.settings import Settings
 
-CLUSTER = "clusters:\n- addresses: postgres://db:4327\n"
+CLUSTER = "clusters:\n- addresses: postgres://monitor@db:4327\n"
 SECRET = "Zq7marker"
 
 
@@ -36,7 +36,7 @@ def test_text_stays_as_written(load, text):
         ("user: !abc def", "tags are not supported"),
         ("user: [abc]", "must be a single value"),
         ("tables: {exclude: [*_tmp]}", "put quotes around"),
-        ("addresses: postgres://db:1", "given twice, first on line 2"),
+        ("addresses: postgres://monitor@db:1", "given twice, first on line 2"),
         ("<<: abc", "<< takes a map"),
         ("user: 'abc\n  name: x", "not valid YAML"),
     ],
@@ -68,7 +68,7 @@ def test_anchors_and_merge_keys(load):
 
 
 def test_a_mistake_under_an_anchor_is_told_once(mistakes):
-    clusters = "".join(f"- {{<<: *all, addresses: 'postgres://db:{port}'}}\n" for port in (1, 2, 3))
+    clusters = "".join(f"- {{<<: *all, addresses: 'postgres://monitor@db:{port}'}}\n" for port in (1, 2, 3))
     assert mistakes(f"x-all: &all\n  intervl: 1s\nclusters:\n{clusters}") == [
         "2: clusters[0].intervl: unknown key; did you mean interval?"
     ]
@@ -122,7 +122,7 @@ printable = st.text(min_size=1, max_size=12).filter(lambda text: text.isprintabl
 
 @given(printable, printable, st.sampled_from([yaml.safe_dump, lambda tree: json.dumps(tree, ensure_ascii=False)]))
 def test_what_a_program_writes_is_read_back(load, name, table, dump):
-    tree = {"clusters": [{"name": name, "addresses": "postgres://db:1", "tables": {"exclude": [table]}}]}
+    tree = {"clusters": [{"name": name, "addresses": "postgres://monitor@db:1", "tables": {"exclude": [table]}}]}
     [cluster] = load(dump(tree).encode()).clusters
     assert (cluster.name, cluster.tables.exclude) == (name, (table,))
 

@@ -3,10 +3,11 @@
 import re
 import warnings
 from functools import partial
+from typing import Any
 
 from shardwatch.checks import CATALOGUE, Check
 from shardwatch.config import values
-from shardwatch.config.fields import Field
+from shardwatch.config.fields import Field, Reader
 from shardwatch.errors import UsageError
 from shardwatch.model import Subject
 from shardwatch.settings import RuleSettings, Tuning, Tunings
@@ -46,8 +47,20 @@ def _seconds(field: Field) -> float:
 
 
 def rules(field: Field) -> RuleSettings:
-    readers = {"selector": _selector, "replica_labels": lambda each: tuple(dict.fromkeys(each.items(_replica_label)))}
+    readers: dict[str, Reader[Any]] = {
+        "selector": _selector,
+        "replica_labels": lambda labels: tuple(dict.fromkeys(labels.items(_replica_label))),
+        "runbook_url": _runbook_url,
+    }
     return RuleSettings(**field.section(readers).values)
+
+
+def _runbook_url(field: Field) -> str:
+    url = values.text(field)
+    # Prometheus would run {{ in an annotation as a template.
+    if re.search(r"[\s{}]", url):
+        raise UsageError("must be a URL, with spaces and braces written as % escapes")
+    return url.rstrip("/")
 
 
 def _selector(field: Field) -> str:

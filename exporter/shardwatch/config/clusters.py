@@ -55,6 +55,8 @@ class _Clusters:
             field.complain("needs addresses, such as postgres://user@host:port")
         address: Address | None = given.pop("addresses", None)
         given["password"] = _password(section, address)
+        if address and not address.user and "user" not in section.fields:
+            field.complain("needs a user, in the addresses or under the key user")
         if address and "name" not in section.fields:
             given["name"] = str(address.endpoints[0])
         if "name" in given:

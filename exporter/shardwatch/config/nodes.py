@@ -16,7 +16,7 @@ MAX_EXPANDED = 4 * MAX_BYTES  # characters of keys and values, with every alias 
 
 _GLUED_COMMENT = re.compile(r"[ \t]+#[^\s\0]")
 _SYNTAX = (
-    "this is not valid YAML. Indent with spaces and evenly, close every quote and bracket, "
+    "this is not valid YAML. Indent evenly, with no tabs or no-break spaces, close every quote and bracket, "
     "and put 'single quotes' around a value that has \\ or ': ' in it or starts with a symbol"
 )
 

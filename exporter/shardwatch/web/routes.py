@@ -98,9 +98,9 @@ class Routes:
     async def _discovery(self, request: web.Request) -> web.Response:
         snapshots, missing = self._chosen(request)
         missing += [snapshot.name for snapshot in snapshots if not snapshot.cluster.instances]
-        if missing:
+        if missing or not snapshots:
             # On an error Prometheus keeps its list. A shorter list would make it drop targets.
-            raise web.HTTPServiceUnavailable(text=f"The members of these are not known yet: {', '.join(missing)}\n")
+            raise web.HTTPServiceUnavailable(text=f"Members are not known yet: {', '.join(missing) or 'no cluster'}\n")
         arrays = [await self._encoded(target_groups, snapshot) for snapshot in snapshots]
         return _json(b"[%b]" % b",".join(filter(None, (array[1:-1] for array in arrays))))
 
