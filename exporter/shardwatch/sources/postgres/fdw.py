@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple
 
 import msgspec
@@ -37,7 +38,7 @@ def partition_map(rows: list[Row], coordinator: Endpoint, settings: ClusterSetti
     """The tables that have a foreign partition, or None if the reply is garbled."""
     parents = {_partition(row): table_name(*identifiers(text(row, "parent"))) for row in rows}
     inner = set(parents.values())
-    shards: dict[tuple[Endpoint, ...], Group] = {}
+    shards: dict[frozenset[Endpoint], Group] = {}
     pieces, unread, sharded = [], {}, set()
     for row in sorted(rows, key=lambda row: text(row, "server")):
         name, table = _partition(row), _root(_partition(row), parents)
@@ -52,17 +53,21 @@ def partition_map(rows: list[Row], coordinator: Endpoint, settings: ClusterSetti
             continue  # another wrapper, such as file_fdw
         if not (nodes := _nodes(location, coordinator, settings)):
             return None
-        # libpq tries a list of hosts in turn, so none of them is the one that is routed to.
-        new = Group(text(row, "server"), nodes, nodes[0] if len(nodes) == 1 else None)
-        local = nodes[0].at == coordinator
-        group = COORDINATOR if local else shards.setdefault(tuple(node.at for node in nodes), new).name
-        database = settings.database if local else shards[tuple(node.at for node in nodes)].nodes[0].at.database
+        group, database = COORDINATOR, settings.database
+        if nodes[0].at != coordinator:
+            shard = shards.setdefault(frozenset(node.at for node in nodes), _shard(text(row, "server"), nodes))
+            group, database = shard.name, shard.nodes[0].at.database
         if location.dbname and database and location.dbname != database:
             unread[group] = location.dbname
         schema = location.schema_name or "".join(identifiers(text(row, "schema")))
         pieces.append(Piece(table, name, group, table_name(schema, location.table_name or text(row, "partition"))))
         sharded.add(table)
     return PartitionMap(tuple(shards.values()), tuple(piece for piece in pieces if piece.table in sharded), unread)
+
+
+def _shard(server: str, nodes: tuple[Node, ...]) -> Group:
+    # libpq tries a list of hosts in turn, so none of them is the one that is routed to.
+    return Group(f'"{server}"' if server == COORDINATOR else server, nodes, nodes[0] if len(nodes) == 1 else None)
 
 
 def _partition(row: Row) -> str:
@@ -126,6 +131,11 @@ class ForeignPartitions:
         owned = dict(buckets_owned(pieces))
         servers = primaries((group for group in groups if group.name in owned.keys() - unread), probes)
         await inventory.read(servers)
+        # A foreign server that names no database gets the remote user's own, which we cannot read.
+        seen = {piece.group for piece in pieces if piece.relation in inventory.relations.get(piece.group, ())}
+        elsewhere = [g for g in inventory.relations if g not in seen and g != COORDINATOR and not servers[g].database]
+        for group in elsewhere:
+            del inventory.relations[group]
         lost = await self._missing(servers)
         self._confirm, self._lost = bool(lost) and lost != self._lost, lost
         tables, sizes = inventory.sizes(pieces, owned, self._settings.tables)
@@ -134,7 +144,7 @@ class ForeignPartitions:
         self._survey = Survey(
             {TIER: tier},
             {group: Buckets(count) for group, count in owned.items()},
-            gaps=(*inventory.gaps, *(_second_database(group, database) for group, database in unread.items())),
+            gaps=(*inventory.gaps, *map(_unnamed_database, elsewhere), *starmap(_second_database, unread.items())),
             parts=inventory.parts,
             remedies=remedies.FDW,
         )
@@ -153,6 +163,11 @@ class ForeignPartitions:
 
 def _takes_writes(node: Node, probes: Probes) -> bool:
     return node.at in probes and probes[node.at].writable
+
+
+def _unnamed_database(group: str) -> Gap:
+    what = f"The foreign server {group} names no database, and none of its tables is in ours."
+    return Gap("database", what, "Give the foreign server a dbname option.")
 
 
 def _second_database(group: str, database: str) -> Gap:

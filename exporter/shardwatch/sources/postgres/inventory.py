@@ -56,7 +56,7 @@ class Inventory:
         replies = dict(zip(servers, await asyncio.gather(*asked), strict=True))
         errors = {group: reply for group, reply in replies.items() if isinstance(reply, RequestError)}
         self.relations = {group: self._parse(group, rows) for group, rows in replies.items() if isinstance(rows, list)}
-        self._last_bytes = {group: old for group, old in self._last_bytes.items() if group in errors} | self.relations
+        self._last_bytes |= self.relations
         locked = {
             g for g, error in errors.items() if isinstance(error, ServerError) and error.code == _LOCK_NOT_AVAILABLE
         }
@@ -77,9 +77,9 @@ class Inventory:
                 continue
             if size is None and key in before:  # it is locked, not empty
                 size = before[key].bytes
-            # One count is -1 after a move and lags behind a load; the other starts from 0 after a crash.
-            counts = [count for column in ("analyzed_rows", "live_rows") if (count := number(row, column)) is not None]
-            relations[key] = Relation(max(0, *counts) if counts else None, size)
+            # The running count starts from 0 after a crash, and can count a load twice. It stands in until an ANALYZE.
+            analyzed = number(row, "analyzed_rows")
+            relations[key] = Relation(analyzed if analyzed and analyzed > 0 else number(row, "live_rows"), size)
         return relations
 
     def sizes(
@@ -110,4 +110,4 @@ def _total(values: list[float | None]) -> float | None:
 
 
 def buckets_owned(pieces: Iterable[Piece]) -> Counter[str]:
-    return Counter(group for group, _ in {(piece.group, piece.bucket) for piece in pieces})
+    return Counter(group for group, _ in dict.fromkeys((piece.group, piece.bucket) for piece in pieces))

@@ -1,5 +1,6 @@
 """What any PostgreSQL server is asked at every poll."""
 
+import re
 from dataclasses import dataclass, field
 
 from shardwatch.addresses import Endpoint
@@ -8,6 +9,7 @@ from shardwatch.sources.postgres.cells import flag, integer, number, text
 from shardwatch.transports import BadReply, Network, NoAnswer, RequestError, Row, ServerError
 
 _FIRST_WITH_WAL_VIEWS = 130000
+_FULL = re.compile(r"too many (?:clients|connections)|connection slots are reserved")
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class Probe:
 
     @property
     def silent(self) -> bool:
-        """A server that refuses our login is not silent: it runs."""
-        return not self.instance and isinstance(self.error, NoAnswer)
+        """A server that refuses our login, or has no room for us, is not silent: it runs."""
+        return not self.instance and isinstance(self.error, NoAnswer) and not _FULL.search(str(self.error))
 
     @property
     def lacks_transaction_manager(self) -> bool:

@@ -7,8 +7,8 @@ ANY_LAYOUT: Mapping[str, str] = {
     "SELECT pg_promote() on a standby ({members}), and route writes to that.",
     "MultipleMasters": "Stop the former primary, which is the one on the lower timeline, and route writes to the "
     "other. Save any rows that only it has, then clone it again as a standby.",
-    "InstanceOffline": "Start {instance_name}. If it is gone for good, drop its replication slot on the primary, and "
-    "take it out of synchronous_standby_names.",
+    "InstanceOffline": "Start {instance_name}. If it is a standby and gone for good, drop its replication slot on the "
+    "primary, and take it out of synchronous_standby_names.",
     "ReplicationBroken": "Read the log of {members}. Correct primary_conninfo there, or clone it again with "
     "pg_basebackup if the WAL that it needs is gone.",
     "ReplicationLag": "If its replay is paused, run SELECT pg_wal_replay_resume() on {instance_name}. Otherwise look "

@@ -12,6 +12,8 @@ from shardwatch.sources.postgres.cells import endpoint, flag, text
 from shardwatch.sources.postgres.layout import Group, Node, Probes
 from shardwatch.sources.postgres.probe import Probe
 
+_STANDBY_MARGIN = 0.02  # seconds: two standbys can be alike in all else, and be started together
+
 
 class Identity(NamedTuple):
     """What a server said of itself when it last answered."""
@@ -24,44 +26,53 @@ class Identity(NamedTuple):
 class Roster:
     def __init__(self, settings: ClusterSettings) -> None:
         self._settings = settings
-        self._given = dict.fromkeys(settings.seeds)  # with the primaries that their standbys led us to
+        self._upstreams: dict[Endpoint, str] = {}  # primaries that only a standby told us of, with their system ids
         self._aliases: set[Endpoint] = set()  # second addresses of servers that we already call
         self.identities: dict[Endpoint, Identity] = {}
 
-    def endpoints(self, declared: Iterable[Group]) -> list[Endpoint]:
-        listed = [node.at for group in declared for node in group.nodes]
-        return list(dict.fromkeys([*listed, *(at for at in self._given if at not in self._aliases)]))
+    @property
+    def _given(self) -> dict[Endpoint, None]:
+        return dict.fromkeys([*self._settings.seeds, *self._upstreams])
 
-    def start_over(self) -> None:
-        """Call every configured address again: one may lead somewhere new."""
-        self._aliases.clear()
+    def endpoints(self, declared: Iterable[Group], *, aliases: bool = False) -> list[Endpoint]:
+        """An alias is worth calling now and then, as it may have come to lead elsewhere."""
+        listed = [node.at for group in declared for node in group.nodes]
+        return list(dict.fromkeys([*listed, *(at for at in self._given if aliases or at not in self._aliases)]))
 
     def learn(self, probes: Probes) -> None:
-        with_primary = {probe.system_id for probe in probes.values() if probe.writable}
         for at, probe in probes.items():
-            if not probe.system_id:
-                continue
-            receiver = probe.row(queries.RECEIVER)
-            slot = text(receiver, "slot_name") if receiver else self.identities.get(at, Identity()).slot
-            self.identities[at] = Identity(probe.system_id, text(probe.instance, "name"), slot)
-        unheard = {self.identities.get(at, Identity()).system_id for at, probe in probes.items() if not probe.answers}
-        for probe in probes.values():
-            if probe.at in self._given and probe.system_id not in with_primary | unheard:
-                self._given.update(dict.fromkeys(filter(None, [upstream(probe, self._settings)])))
+            if probe.system_id:
+                receiver = probe.row(queries.RECEIVER)
+                slot = text(receiver, "slot_name") if receiver else self.identities.get(at, Identity()).slot
+                self.identities[at] = Identity(probe.system_id, text(probe.instance, "name"), slot)
+
+    def follow_standbys(self, probes: Probes) -> None:
+        """Adds the upstream of each configured standby whose primary we have no address for."""
+        led = {probe.system_id for probe in probes.values() if probe.writable}
+        silent = {at for at, probe in probes.items() if not probe.answers}
+        self._upstreams = {
+            at: system for at, system in self._upstreams.items() if at not in silent or system not in led
+        }
+        accounted = led | {self.identities[at].system_id for at in silent if at in self.identities}
+        for standby in (probes[at] for at in self._given if at in probes):
+            if standby.system_id not in accounted and (at := _upstream(standby, self._settings)):
+                self._upstreams[at] = standby.system_id
 
     def groups(self, declared: Sequence[Group], probes: Probes, unlisted: Purpose) -> list[Group]:
         """The declared groups, with each configured server added to the one whose system id it shares."""
         listed = {node.at for group in declared for node in group.nodes}
         self._find_aliases(probes, listed)
-        self.identities = {at: who for at, who in self.identities.items() if at in listed or at in self._given}
+        given = self._given
+        self.identities = {at: who for at, who in self.identities.items() if at in listed or at in given}
         groups = {group.name: group for group in declared}
         homes = {self.identities[n.at].system_id: g.name for g in declared for n in g.nodes if n.at in self.identities}
 
         def place(at: Endpoint, home: str) -> None:
             group = groups.get(home) or Group(home, (), purpose=unlisted)
-            groups[home] = replace(group, nodes=(*group.nodes, Node.given(at)))
+            database = group.nodes[0].at.database if group.nodes else ""
+            groups[home] = replace(group, nodes=(*group.nodes, Node.given(replace(at, database=database))))
 
-        others = [at for at in self._given if at not in listed and at not in self._aliases and at in probes]
+        others = [at for at in given if at not in listed and at not in self._aliases and at in probes]
         for at in others:
             if at in self.identities:
                 place(at, homes.setdefault(self.identities[at].system_id, str(at)))
@@ -78,13 +89,15 @@ class Roster:
         for at in sorted(probes, key=lambda at: at not in listed):
             if at in self.identities and (started := probes[at].started) is not None:
                 alike = starts.setdefault((self.identities[at], probes[at].timeline), [])
-                if at not in listed and any(abs(started - other) < self._settings.timeout for other in alike):
+                margin = self._settings.timeout if probes[at].writable else _STANDBY_MARGIN
+                if at not in listed and any(abs(started - other) < margin for other in alike):
                     self._aliases.add(at)
                 else:
+                    self._aliases.discard(at)
                     alike.append(started)
 
 
-def upstream(standby: Probe, settings: ClusterSettings) -> Endpoint | None:
+def _upstream(standby: Probe, settings: ClusterSettings) -> Endpoint | None:
     receiver = standby.row(queries.RECEIVER)
     sender = endpoint(text(receiver, "sender_host"), text(receiver, "sender_port"))
     return dial(sender, standby.at.host, settings.address_map) if sender else None

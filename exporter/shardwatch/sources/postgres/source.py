@@ -22,7 +22,7 @@ from shardwatch.sources.postgres.wal import WalWatch
 from shardwatch.transports import LoginRefused, Network, ServerError
 
 BUSY_RATE = 200.0  # transactions a second
-_DISCOVERY_ROUNDS = 3  # a standby leads to its primary, that to the coordinator, and that to the rest
+_DISCOVERY_ROUNDS = 3  # a worker leads to the coordinator, whose list of nodes may be newer
 _GRANTS = "Run what `shardwatch grants postgres` prints, and let the role in through pg_hba.conf."
 
 
@@ -41,17 +41,20 @@ class Postgres:
     async def poll(self, *, everything: bool) -> Cluster:
         started = self._network.now()
         probes: dict[Endpoint, Probe] = {}
-        await self._call_the_rest(probes)
+        on_schedule = everything or started >= self._next_slow_read
+        await self._call_the_rest(probes, aliases=on_schedule)
         if not any(server.instance or server.lacks_transaction_manager for server in probes.values()):
             return self._unreachable(probes, started)
-        due = everything or started >= self._next_slow_read or _roles(probes) != self._roles
+        due = on_schedule or _roles(probes) != self._roles
         for _ in range(_DISCOVERY_ROUNDS):
             # A list may turn out to be more: its coordinator was down, or had no shards yet.
             if due and isinstance(self._layout, PlainList):
                 self._layout = await recognise(self._settings, self._network, probes) or self._layout
             self._declared = await self._layout.discover(probes, due=due)
             if not await self._call_the_rest(probes):
-                break
+                self._roster.follow_standbys(probes)
+                if not await self._call_the_rest(probes):
+                    break
             due = True
         groups = self._roster.groups(self._declared, probes, self._layout.unlisted)
         groups = [replace(group, weight=self._settings.weights.get(group.name, group.weight)) for group in groups]
@@ -80,16 +83,15 @@ class Postgres:
             remedies={**remedies.ANY_LAYOUT, **survey.remedies},
         )
 
-    async def _call_the_rest(self, probes: dict[Endpoint, Probe]) -> bool:
+    async def _call_the_rest(self, probes: dict[Endpoint, Probe], *, aliases: bool = False) -> bool:
         """Probes the servers that this poll has not called yet. False if there were none."""
-        rest = [at for at in self._roster.endpoints(self._declared) if at not in probes]
+        rest = [at for at in self._roster.endpoints(self._declared, aliases=aliases) if at not in probes]
         probes.update(zip(rest, await asyncio.gather(*(probe(self._network, at) for at in rest)), strict=True))
         self._roster.learn(probes)
         return bool(rest)
 
     def _unreachable(self, probes: Probes, started: float) -> Cluster:
-        self._roster.start_over()
-        self._roles = None
+        self._next_slow_read = -math.inf
         return Cluster(
             self._network.now(),
             self._layout.system,

@@ -1,0 +1,129 @@
+"""Where the shards should be, where they are, and what it costs to find out."""
+
+import pytest
+from benchmarks.made_up_citus import ROWS_IN_A_SHARD, answer, made_up_citus
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from postgres.replays import Counting, change, found, last_look, recorded, server
+from shardwatch.settings import TableFilter
+from shardwatch.sources.postgres import Postgres, queries
+from shardwatch.sources.postgres.cells import identifiers, table_name
+from shardwatch.transports.replay import replay_settings
+
+
+def figures(snapshot):
+    return {table.table.name: table for table in snapshot.cluster.tiers[0].sizes.tables}
+
+
+async def test_reference_tables_are_left_out_and_colocated_shards_are_one_bucket():
+    snapshot = await last_look(recorded("citus/healthy", 0), tables=TableFilter(exclude=("trans*",)))
+    assert snapshot.cluster.tiers[0].owned == {"group-1": 15, "group-2": 15}
+    assert {name: table.buckets for name, table in figures(snapshot).items()} == {"accounts": (12, 12), "audit": (3, 3)}
+
+
+async def test_a_locked_table_keeps_its_last_size_and_without_one_has_none():
+    before, locked, only_locked = [figures(await last_look(recorded("citus/healthy", *f))) for f in ([1], [1, 2], [2])]
+    (name,) = [name for name, table in only_locked.items() if None in table.total_bytes]
+    assert locked[name].total_bytes == before[name].total_bytes
+
+
+async def test_hidden_shards_are_a_gap_and_not_a_loss():
+    recording = recorded("citus/healthy", 0)
+    worker = server(recording, 0, "worker1-a")
+    change(worker, queries.CITUS_LOCAL, shards_hidden="t")
+    worker.sql[queries.CITUS_SHARDS]["rows"] = []
+    assert found(await last_look(recording)) == {("MonitoringIncomplete", "")}
+
+
+async def test_an_ordinary_table_that_ends_in_a_shard_s_id_is_no_stray():
+    recording = recorded("citus/healthy", 0)
+    rows = server(recording, 0, "worker1-a").sql[queries.CITUS_SHARDS]["rows"]
+    rows.append(["102010", "invoices_102010", "r", "1", "1", "8192"])
+    assert found(await last_look(recording)) == set()
+
+
+async def test_a_shard_is_not_called_lost_if_the_map_changed_while_it_was_looked_for():
+    class Moving(Counting):
+        async def sql(self, at, query, params=(), *, slow=False):
+            if query == queries.CITUS_SHARDS:
+                change(server(self.recording, 0, "coord-a"), queries.CITUS_LOCAL, digest="another")
+            return await super().sql(at, query, params, slow=slow)
+
+    recording = recorded("citus/shard-missing", 1)
+    source = Postgres(replay_settings(recording), Moving(recording))
+    assert (await source.poll(everything=False)).tiers[0].census.lost is None
+    assert (await source.poll(everything=False)).tiers[0].census.lost == ("transfers_102034 on group-2",)
+
+
+@pytest.mark.parametrize(("sizes", "stuck"), [((10, 20, 30), False), ((30, 10, 20), True)], ids=["grows", "restarted"])
+async def test_a_long_copy_is_progress_while_it_passes_its_own_record(sizes, stuck):
+    recording = recorded("citus/rebalance-stuck", 0, 0, 0)
+    for frame, size in enumerate(sizes):
+        change(server(recording, frame, "worker2-a"), queries.CITUS_SHARDS, {"shardid": "102025"}, bytes=str(size))
+    assert (("RebalanceStuck", "default") in found(await last_look(recording))) == stuck
+
+
+async def test_sizes_are_read_on_their_own_clock_or_after_a_change():
+    recording = recorded("citus/healthy", 0, 0, 0, 0)
+    change(server(recording, 2, "coord-a"), queries.CITUS_LOCAL, digest="a shard has moved")
+    change(server(recording, 3, "coord-a"), queries.CITUS_LOCAL, digest="a shard has moved")
+    recording.frames[3].at = 61
+    network = Counting(recording)
+    source = Postgres(replay_settings(recording), network)
+    reads, sizes = [], []
+    for frame in range(4):
+        network.show(frame)
+        sizes.append((await source.poll(everything=False)).tiers[0].sizes)
+        reads.append(network.asked[queries.CITUS_PLACEMENTS])
+    assert reads == [1, 1, 2, 3]
+    assert sizes[0] is sizes[1]
+    assert network.asked[queries.CITUS_SHARDS] == 3 * 3  # never a standby
+    assert network.retained == {26000, 26001, 26010, 26011, 26020, 26021}
+
+
+@pytest.mark.parametrize(("code", "reads", "gaps"), [("55P03", 4, 0), ("57014", 2, 1)], ids=["a lock", "a timeout"])
+async def test_only_a_read_that_met_a_lock_is_tried_again_at_once(code, reads, gaps):
+    recording = recorded("postgres/fdw", 0)
+    server(recording, 0, "shard1-a").sql[queries.TABLES] = {"error": {"sqlstate": code, "message": "canceling"}}
+    network = Counting(recording)
+    source = Postgres(replay_settings(recording), network)
+    await source.poll(everything=False)
+    cluster = await source.poll(everything=False)
+    assert (network.asked[queries.TABLES], len(cluster.gaps), cluster.tiers[0].census.lost) == (reads, gaps, None)
+
+
+async def test_local_and_nested_partitions_belong_to_their_root_table():
+    recording = recorded("postgres/fdw", 0)
+    coordinator = server(recording, 0, "coord")
+    change(coordinator, queries.FDW_PARTITIONS, parent="public.old")
+    coordinator.sql[queries.FDW_PARTITIONS]["rows"] += [
+        ["public.accounts", "public", "old", None, None, ""],
+        ["public.accounts", "public", "new", None, None, ""],
+        ["public.unsharded", "public", "day_1", None, None, ""],
+        ["public.unsharded", "public", "day_2", "csv_files", None, ""],
+    ]
+    coordinator.sql[queries.TABLES] = answer([{"schema": "public", "name": "new", "live_rows": 7, "bytes": 7e5}])
+    snapshot = await last_look(recording, weights={"coordinator": 0.25})
+    assert snapshot.cluster.tiers[0].owned == {"coordinator": 1, "shard1": 4, "shard2": 4}
+    assert (figures(snapshot).keys(), figures(snapshot)["accounts"].rows[0]) == ({"accounts"}, 7)
+    assert found(snapshot) == set()
+
+
+async def test_a_foreign_server_that_names_no_database_is_a_gap_and_not_a_loss():
+    recording = recorded("postgres/fdw", 0)
+    location = '{"host": "127.0.0.1", "port": "26110"}'
+    change(server(recording, 0, "coord"), queries.FDW_PARTITIONS, {"server": "shard1"}, location=location)
+    assert found(await last_look(recording)) == {("MonitoringIncomplete", "")}
+
+
+async def test_ten_thousand_shards():
+    snapshot = await last_look(made_up_citus(shards=10_000, workers=10, tables=10))
+    assert (snapshot.cluster.tiers[0].bucket_count, snapshot.waiting_for, found(snapshot)) == (1_000, (), set())
+    assert sum(sum(table.rows) for table in figures(snapshot).values()) == 10_000 * ROWS_IN_A_SHARD
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+@settings(max_examples=200)
+def test_a_table_s_label_gives_back_its_schema_and_name(schema, name):
+    assert identifiers(table_name(schema, name)) == ([name] if schema == "public" else [schema, name])

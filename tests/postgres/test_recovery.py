@@ -1,0 +1,106 @@
+"""Prepared transactions, synchronous standbys, slots and archives, on recordings of real faults."""
+
+import pytest
+
+from postgres.replays import change, found, last_look, recorded, server
+from shardwatch.cli.demo import SCENARIOS
+from shardwatch.observer import play
+from shardwatch.outputs import recovery_gauges
+from shardwatch.recording import load
+from shardwatch.sources.postgres import queries
+from shardwatch.sources.postgres.grants import grants
+from shardwatch.sources.postgres.wal import sync_standbys_wanted
+from shardwatch.transports.replay import replay_settings
+
+WORKER_1, WORKER_2 = "127.0.0.1:26010", "127.0.0.1:26020"
+
+
+def recovery(snapshot, name):
+    return next(instance.recovery for instance in snapshot.cluster.instances if instance.name == name)
+
+
+def exported(gauge, snapshot, name):
+    return [tuple(rest) for subject, *rest in gauge(snapshot) if subject.instance_name == name]
+
+
+@pytest.mark.parametrize(
+    ("frame", "database", "verdicts"),
+    [
+        (2, "bank", ["commit", "foreign", "rollback"]),
+        (1, "bank", ["foreign", "unknown", "unknown"]),
+        (2, "another", ["foreign", "unknown", "unknown"]),
+    ],
+    ids=["the coordinator knows", "only its standby answers", "the decisions are in another database"],
+)
+async def test_each_transaction_has_one_verdict(frame, database, verdicts):
+    snapshot = await last_look(recorded("citus/in-doubt-transaction", 0, frame), database=database)
+    transactions = {(part.transaction, part.verdict) for part in recovery(snapshot, WORKER_1).prepared}
+    assert sorted(verdict for _, verdict in transactions) == verdicts
+    assert exported(recovery_gauges.prepared_transactions, snapshot, WORKER_1) == [(3,)]
+
+
+@pytest.mark.parametrize(
+    ("names", "wanted"),
+    [("", 0), ("*", 1), ("a, b", 1), ('"2 (a)"', 1), ("2 (a, b)", 2), ("FIRST 2 (a, b, c)", 2), ("any 3(*)", 3)],
+)
+def test_synchronous_standby_names(names, wanted):
+    assert sync_standbys_wanted(names) == wanted
+
+
+async def test_one_standby_of_a_quorum_of_two_is_too_few():
+    recording = recorded("citus/healthy", 0)
+    change(server(recording, 0, "worker1-a"), queries.INSTANCE, sync_names="ANY 2 (*)")
+    change(server(recording, 0, "worker1-a"), queries.SENDERS, sync_state="quorum")
+    snapshot = await last_look(recording)
+    assert found(snapshot) == {("SyncReplicaMissing", WORKER_1)}
+    assert exported(recovery_gauges.sync_standbys, snapshot, WORKER_1) == [(1,)]
+
+
+async def test_commits_that_do_not_wait_for_standbys_do_not_hang():
+    recording = recorded("citus/standby-down", 1)
+    change(server(recording, 0, "worker2-a"), queries.INSTANCE, sync_commit="local")
+    assert found(await last_look(recording)) == {("InstanceOffline", "127.0.0.1:26021")}
+
+
+async def test_a_failover_would_lose_what_was_written_since_the_standby_stopped():
+    snapshot = await last_look(recorded("citus/standby-down", 0, 1, 2, 3, 3))
+    assert exported(recovery_gauges.failover_loss_bytes, snapshot, WORKER_2) == [(9_686_088,)]
+    assert exported(recovery_gauges.failover_loss_seconds, snapshot, WORKER_2) == [(10,)]
+    assert exported(recovery_gauges.slot_retained_bytes, snapshot, WORKER_2) == [(9_686_088,)]
+    assert exported(recovery_gauges.replication_slots, snapshot, WORKER_2) == [(0, "active"), (1, "inactive")]
+
+
+@pytest.mark.parametrize(
+    ("frames", "fires"),
+    [((2, 2), False), ((2, 3), True), ((2, 3, 3), True), ((2, 3, 2), False), ((2, 3, 4), False)],
+    ids=["idle", "grows", "stands", "advanced", "active again"],
+)
+async def test_an_inactive_slot(frames, fires):
+    assert (("SlotRetainsWal", WORKER_2) in found(await last_look(recorded("citus/standby-down", *frames)))) == fires
+
+
+async def test_an_archive_that_is_catching_up_is_behind_but_not_failing():
+    recording = recorded("citus/archive-failing", 2)
+    change(server(recording, 0, "worker1-a"), queries.ARCHIVER, since_success="0.5")
+    snapshot = await last_look(recording)
+    assert found(snapshot) == set()
+    assert exported(recovery_gauges.archive_backlog, snapshot, WORKER_1) == [(12,)]
+    assert exported(recovery_gauges.archive_backlog_age, snapshot, WORKER_1) == [(11.448876,)]
+    assert exported(recovery_gauges.last_archive_age, snapshot, WORKER_1) == [(0.5,)]
+
+
+async def test_a_server_that_falls_silent_is_unknown_and_not_recovered():
+    snapshot = await last_look(recorded("citus/worker-down", 0, 1))
+    unknown = {check.name for check, what in snapshot.diagnosis.unknown if what.subject.instance_name == WORKER_2}
+    assert unknown >= {"InDoubtTransactions", "SyncReplicaMissing", "ArchiveFailing", "SlotRetainsWal"}
+
+
+def test_the_role_s_name_stays_a_name():
+    assert 'CREATE ROLE "a""; DROP" LOGIN IN ROLE pg_monitor;' in grants('a"; DROP')
+
+
+async def test_the_demo_plays_through_its_fault():
+    demo = load(SCENARIOS["postgres-in-doubt"])
+    looks = [await play(demo, replay_settings(demo), frame) for frame in range(len(demo.frames))]
+    assert [len({f for f in found(look) if f[0] == "InDoubtTransactions"}) for look in looks] == [0, 0, 2, 2, 1, 0]
+    assert (looks[0].ready, looks[1].ready, looks[-1].ready) == (True, False, True)
