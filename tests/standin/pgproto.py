@@ -149,7 +149,7 @@ class PgConversation:
         self.writer.write(authentication(10, b"SCRAM-SHA-256\0\0"))
         client_first = (await self._password_message()).partition(b"\0")[2][4:].split(b",", 2)[2]
         nonce = client_first.partition(b",r=")[2] + base64.b64encode(os.urandom(18))
-        salt = self.account.salt if known else os.urandom(16)
+        salt = self.account.salt if known else os.urandom(32)  # as the real server does
         server_first = b"r=%s,s=%s,i=%d" % (nonce, base64.b64encode(salt), SCRAM_ITERATIONS)
         self.writer.write(authentication(11, server_first))
         client_final, _, proof = (await self._password_message()).rpartition(b",p=")

@@ -1,0 +1,77 @@
+"""shardwatch record"""
+
+import asyncio
+import contextlib
+import gzip
+import signal
+from pathlib import Path
+
+import click
+import msgspec
+
+from shardwatch import __version__, recording
+from shardwatch.checks.wording import UNITS
+from shardwatch.cli.options import FILE, Duration, Target, target_options
+from shardwatch.errors import UsageError
+from shardwatch.observer import PAUSE, Observer
+from shardwatch.outputs.terminal import printable
+from shardwatch.settings import ClusterSettings
+from shardwatch.transports.recorder import Recorder, viewpoint
+from shardwatch.transports.sockets import Sockets
+from shardwatch.whole_file import whole_file
+
+_ROOM_FOR_THE_END = 1000  # bytes
+
+
+@click.command("record", short_help="Save what the cluster answers, for a bug report or a replay.")
+@target_options
+@click.option("-o", "--output", type=FILE, required=True, help="The file to write, such as bug.json.gz.")
+@click.option("--duration", type=Duration(), help="Keep polling for this long.  [default: two polls]")
+def command(target: Target, output: Path, duration: float | None) -> None:
+    """Poll, and save every answer and failure. `check --recording` reads the file to the same findings.
+
+    The file holds names, addresses and counts, and no password, token or row. Ctrl-C ends the recording early and
+    keeps the polls made so far.
+
+    \b
+    Examples:
+      shardwatch record postgres://monitor@db1:4327 -o bug.json.gz
+      shardwatch record postgres://monitor@db1:4327 -o failover.json.gz --duration 2m
+    """
+    settings = target.only_cluster()
+    with whole_file(output) as file, gzip.GzipFile("", "wb", compresslevel=6, fileobj=file) as packed:
+        summary = asyncio.run(_record(settings, duration, packed))
+    click.echo(printable(f"Wrote {output}: {summary}"))
+
+
+async def _record(settings: ClusterSettings, duration: float | None, file: gzip.GzipFile) -> str:
+    """Frames go to the file as they come, so that memory does not grow with the duration."""
+    stop, recorder = asyncio.Event(), Recorder(Sockets(settings))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    observer, began, polls, system, note = Observer(settings, recorder), recorder.now(), 0, "", ""
+    head = {"format": recording.FORMAT, "viewpoint": viewpoint(settings)}
+    file.write(msgspec.json.encode(head)[:-1] + b',"frames":[')
+    try:
+        while not stop.is_set():
+            cluster = (await observer.look(everything=True)).cluster
+            frame = msgspec.json.encode(recorder.frame())
+            if file.tell() + len(frame) + _ROOM_FOR_THE_END > recording.MAX_BYTES:
+                limit = f"{recording.MAX_BYTES >> 20} MiB, the limit for a recording"
+                if not polls:
+                    raise UsageError(f"one poll of this cluster is over {limit}")
+                note = f" It ended early at {limit}."
+                break
+            file.write(b"," + frame if polls else frame)
+            polls, system = polls + 1, cluster.system or system
+            note = f" The cluster could not be read ({cluster.failure.detail})." if cluster.failure else ""
+            left = began + (duration or 0) - recorder.now()
+            if left <= 0 and (polls > 1 or cluster.failure):
+                break
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), max(min(settings.interval, left), min(settings.interval, PAUSE)))
+    finally:
+        await recorder.close()
+    end = {"system": system, "story": f"Recorded by shardwatch {__version__}."}
+    file.write(b"]," + msgspec.json.encode(end)[1:])
+    return f"{polls} poll{'s' * (polls != 1)} over {UNITS['duration'](recorder.now() - began)}.{note}"

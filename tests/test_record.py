@@ -1,0 +1,182 @@
+"""What `record` writes gives the findings of the live check, and nothing that should stay in the cluster."""
+
+import gzip
+import json
+import os
+import signal
+
+import msgspec
+import pytest
+import yaml
+
+from product import COMMAND, RECORDINGS, ROOT, environment, found, replayed, shardwatch
+from programs import eventually, running
+from shardwatch import recording
+from shardwatch.observer import Observer
+from shardwatch.transports import redaction
+from shardwatch.transports.recorder import Recorder, viewpoint
+from shardwatch.transports.replay import Replay, replay_settings
+from standin import StandIn, Synthetic
+
+MARKER = "hunter2-marker"
+TIMELINES = list(yaml.safe_load((RECORDINGS / "expected.yml").read_text()))
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "bug.json.gz"
+
+
+def checked(*arguments, password=None):
+    result = shardwatch("check", *arguments, "--format", "json", password=password)
+    [cluster] = json.loads(result.stdout)["clusters"]
+    return {key: cluster[key] for key in ("name", "system", "verdict", "ready", "findings", "unknown", "waiting_for")}
+
+
+def same_as_live(output, *target, password):
+    result = shardwatch("record", *target, "-o", output, password=password)
+    assert result.returncode == 0, result.stderr
+    live = checked(*target, password=password)
+    assert checked("--recording", output) == live
+    assert password not in unpacked(output)
+    return live
+
+
+def unpacked(path):
+    return gzip.decompress(path.read_bytes()).decode()
+
+
+def checks(report):
+    return {finding["check"] for finding in report["findings"]}
+
+
+def test_a_stopped_replicaset_and_no_token(output):
+    with StandIn("replicaset-stopped", frame=2) as standin:
+        assert "ReplicasetOffline" in checks(same_as_live(output, standin.address, password=standin.password))
+    assert len(recording.load(output).frames) == 2
+    assert "eyJ" not in unpacked(output)  # how every JSON Web Token begins
+
+
+def test_a_dead_cluster(output):
+    with StandIn(Synthetic()) as standin:
+        standin.kill()
+        assert checks(same_as_live(output, standin.address, password=standin.password)) == {"ClusterUnreachable"}
+
+
+def test_a_refused_login(output):
+    with StandIn(Synthetic()) as standin:
+        live = same_as_live(output, standin.address, password="Wr0ng-password")
+    assert live["findings"][0]["labels"]["reason"] == "login_refused"
+
+
+def test_cold_routers_are_asked_neither_live_nor_in_the_replay(output):
+    with StandIn(Synthetic(uptime=0, bucket_count=300_000, tables=0)) as standin:
+        live = same_as_live(output, standin.address, password=standin.password)
+        assert not standin.requests("_pico_bucket")
+    assert "could keep routers stale" in live["waiting_for"][0]
+
+
+def test_an_address_map_and_thresholds_travel_with_the_file(output, tmp_path):
+    with StandIn(Synthetic()) as standin:
+        standin.cluster.lag("default_2_2", 3)
+        true_address = standin.node("default_2_2").ports["http"].address
+        standin.advertise("default_2_2", http=standin.closed_address)
+        (tmp_path / "password").write_text(standin.password)
+        cluster = {
+            "name": "shop",
+            "address": standin.address,
+            "password_file": str(tmp_path / "password"),
+            "address_map": {standin.closed_address: true_address},
+            "checks": {"ReplicationLag": {"threshold": 2}},
+        }
+        (config := tmp_path / "config.yml").write_text(yaml.safe_dump({"clusters": [cluster]}))
+        assert checks(same_as_live(output, "--config.file", config, password=standin.password)) == {"ReplicationLag"}
+
+
+def test_a_cluster_that_comes_up_during_the_recording_and_an_early_end(output, tmp_path):
+    with StandIn(Synthetic(instances=3)) as standin:
+        standin.override("SELECT version()", {"error": {"sqlstate": "XX000", "message": "starting"}}, times=1)
+        command = [*COMMAND, "record", standin.address, "-o", output, "--duration", "1h"]
+        with running(command, tmp_path / "log", env=environment(standin.password)) as process:
+            eventually(lambda: standin.requests("/api/v1/health/status"))
+            assert not output.exists()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+    assert checked("--recording", output, "--frame", 0)["verdict"] == "unreachable"
+    assert "ReplicasetIncomplete" in checks(checked("--recording", output))
+
+
+def test_a_killed_run_leaves_the_old_file(output, tmp_path):
+    output.write_text("the old one")
+    with StandIn(Synthetic()) as standin:
+        command = [*COMMAND, "record", standin.address, "-o", output, "--duration", "1h"]
+        with running(command, tmp_path / "log", env=environment(standin.password)) as process:
+            eventually(lambda: standin.requests("/metrics"))
+            process.kill()
+    assert output.read_text() == "the old one"
+
+
+@pytest.mark.parametrize("name", ["missing/bug.json.gz", ".", "pipe", "x" * 300])
+def test_a_bad_output_path_is_refused_before_any_polling(tmp_path, name):
+    os.mkfifo(tmp_path / "pipe")
+    with StandIn(Synthetic()) as standin:
+        result = shardwatch("record", standin.address, "-o", tmp_path / name, password=standin.password)
+        assert not standin.requests()
+    assert (result.returncode, len(result.stderr.splitlines())) == (3, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["pipe"]
+
+
+def test_a_pending_change_is_kept_without_its_arguments(output):
+    rows = [["pending_schema_change", f'["create_user","{MARKER}"]'], ["pending_schema_version", "13"]]
+    with StandIn(Synthetic()) as standin:
+        standin.override("FROM _pico_property", {"columns": [["key", 25], ["value", 114]], "rows": rows})
+        assert checks(same_as_live(output, standin.address, password=standin.password)) == {"OperationStuck"}
+    assert MARKER not in unpacked(output)
+
+
+def test_replies_lose_rows_and_credentials():
+    conflict = f'Duplicate key exists in unique index "pk" in space "orders" with old tuple - [1, "{MARKER}"]'
+    reply = {
+        "replication": {"2": {"upstream": {"peer": f"replicator:{MARKER}@db2:3301", "message": conflict}}},
+        "listen": [f"db1:3301?ssl_password={MARKER}"],
+        "services": {"rebalancer": {"error": conflict}},
+        "alerts": [["UNREACHABLE_MASTER", f"Master storage:{MARKER}@db2:3301 is unreachable"]],
+        "spaces": {"tokens": {"len": 7}},
+    }
+    kept = redaction.document(reply)
+    assert MARKER not in json.dumps(kept)
+    assert kept["replication"]["2"]["upstream"]["peer"] == "db2:3301"
+    assert kept["spaces"] == reply["spaces"]
+    assert MARKER not in redaction.page("/api/v1/health/status", json.dumps({"issues": [conflict]}).encode())
+    assert redaction.page("/metrics", f'plugin{{who="{MARKER}"}} 1\ntnt_read_only 0\n'.encode()) == "tnt_read_only 0\n"
+    queue = [{"id": "1", "op": f"ALTER USER a PASSWORD '{MARKER}'"}]
+    assert redaction.rows("SELECT * FROM _pico_governor_queue", queue) == [{"id": "1", "op": None}]
+
+
+def story(snapshot):
+    findings = [(each.check.name, each.subject, each.message) for each in snapshot.diagnosis.findings]
+    return findings, snapshot.diagnosis.unknown, snapshot.ready
+
+
+@pytest.mark.parametrize("name", TIMELINES)
+async def test_every_real_timeline_survives_being_recorded_again(name):
+    original = recording.load(RECORDINGS / f"{name}.json.gz")
+    settings, replay = replay_settings(original), Replay(original)
+    recorder = Recorder(replay)
+    observer, frames, seen = Observer(settings, recorder), [], []
+    for index in [0, *range(len(original.frames))]:
+        replay.show(index)
+        seen.append(story(await observer.look(everything=True)))
+        frames.append(recorder.frame())
+    copy = recording.Recording(system=original.system, viewpoint=viewpoint(settings), frames=frames)
+    copy = msgspec.json.decode(msgspec.json.encode(copy), type=recording.Recording)
+    replay = Replay(copy)
+    observer = Observer(replay_settings(copy), replay)
+    for index, expected in enumerate(seen):
+        replay.show(index)
+        assert story(await observer.look()) == expected, f"frame {index}"
+
+
+def test_a_file_in_format_1_still_opens():
+    """`record` wrote this file. Never write it again: it stands for those that users have kept."""
+    assert found(replayed(recording.load(ROOT / "tests/audit/format-1.json.gz"))) == {"InstanceOffline"}
