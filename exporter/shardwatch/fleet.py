@@ -49,7 +49,7 @@ class Fleet:
 
     def ready(self) -> bool:
         """Whether every cluster has been tried, with whatever result."""
-        return all(poller.latest or poller.restarts for poller in self._pollers.values())
+        return bool(self._pollers) and all(poller.latest or poller.restarts for poller in self._pollers.values())
 
     def metrics(self, name: str | None, gzip: bool) -> bytes:
         pollers = [poller for each, poller in self._pollers.items() if name in (None, each)]

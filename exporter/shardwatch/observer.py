@@ -20,13 +20,16 @@ class Observer:
     def __init__(self, settings: ClusterSettings, network: Network) -> None:
         self.settings = settings
         self.network = network
-        self._source = AnySystem(settings, network, network.recording.system if isinstance(network, Replay) else None)
+        self._replay = network if isinstance(network, Replay) else None
+        self._source = AnySystem(
+            settings, network, self._replay.recording.system if self._replay and network.recorded else None
+        )
         self._history = History()
         self._barrier = Barrier()
 
     async def look(self, *, everything: bool = False) -> Snapshot:
         started = time.monotonic()
-        cluster = await self._source.poll(everything=everything or self.network.recorded)
+        cluster = await self._source.poll(everything=everything or self._replay is not None)
         history = self._history
         history.advance(cluster)
         diagnosis = diagnose(cluster, history, self.settings.checks)
@@ -38,7 +41,7 @@ class Observer:
             trends=history.trends(cluster),
             taken=time.time(),
             seconds=time.monotonic() - started,
-            recorded=self.network.frame.event or "a recording" if isinstance(self.network, Replay) else "",
+            recorded=(self._replay.frame.event or "a recording") if self._replay else "",
         )
 
 

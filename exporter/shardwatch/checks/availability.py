@@ -226,7 +226,7 @@ def instance_offline(cluster: Cluster, _: History) -> Iterator[Result]:
     summary="Only shardwatch cannot reach an instance",
     says=(
         "shardwatch cannot reach {instance_name} at {address}: {why}.",
-        "The cluster does not miss it, so this is no outage, but its faults would go unseen.",
+        "No other instance says that it is down, but its faults would go unseen.",
     ),
     fix="Open the way to that address, or give the one that works under address_map in the config.",
 )

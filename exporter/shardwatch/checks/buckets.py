@@ -60,7 +60,8 @@ def _miscounted(cluster: Cluster, history: History, fault: Literal["lost", "doub
         elif tier.census is not None:
             names = getattr(tier.census, fault)
             if names is None:
-                yield Unknown(tier.subject, why_uncounted(cluster, tier) if tier.owned is None else MOVING)
+                why = why_uncounted(cluster, tier) if tier.owned is None else cluster.blind.get("buckets", MOVING)
+                yield Unknown(tier.subject, why)
             else:
                 yield Measure(tier.subject, len(names), {"total": tier.bucket_count, "ids": listing(names)})
         elif tier.owned is None or tier.bucket_count is None:

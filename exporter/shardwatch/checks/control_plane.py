@@ -50,8 +50,9 @@ def no_leader(cluster: Cluster, _: History) -> Iterator[Result]:
     metric="raft_quorum_at_risk",
     summary="One more failure ends the Raft quorum",
     says=(
-        "{scope} has {live:count} of {voters:count} voters up, and needs {quorum:count}. Down: {down}.",
-        "With fewer, nothing fails over.",
+        "{scope} has {live:count} of {voters:count} voters up, and needs {quorum:count}.",
+        "Of the instances that can vote, these are down: {down}.",
+        "Without a quorum, nothing fails over.",
     ),
     fix="Start {down}, and stop nothing else until then.",
 )

@@ -219,9 +219,9 @@ def load_skew(cluster: Cluster, history: History) -> Iterator[Result]:
 def _memory(cluster: Cluster, arena_above: float) -> Iterator[Result]:
     # The quota is claimed in large slabs and never returned, so it means pressure only if the arena is well used.
     def pressure(instance: Instance) -> Result:
-        if (memory := instance.memory) is None or not memory.quota_used or not memory.quota:
+        if (memory := instance.memory) is None or not memory.quota:
             return Unknown(instance.subject, unseen(cluster, "details"))
-        if memory.arena_used / memory.quota_used <= arena_above:
+        if memory.arena_used <= arena_above * memory.quota_used:
             return Measure(instance.subject, 0)
         facts = {"quota": memory.quota, "used": memory.arena_used}
         return Measure(instance.subject, memory.quota_used / memory.quota, facts)

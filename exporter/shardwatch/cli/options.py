@@ -34,10 +34,10 @@ class Duration(click.ParamType[float]):
             self.fail(f"{error}.", param, ctx)
 
 
-def load_config(path: Path) -> Settings:
+def load_config(path: Path, *, secrets: bool = True) -> Settings:
     from shardwatch.config import load  # YAML is slow to import, and most commands are given an address
 
-    return load(path)
+    return load(path, secrets=secrets)
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +72,7 @@ class Target:
         if self.address:
             raise UsageError("give either ADDRESS or --recording")
         settings = replay_settings(recording)
-        checks = load_config(self.config_file).checks if self.config_file else settings.checks
+        checks = load_config(self.config_file, secrets=False).checks if self.config_file else settings.checks
         return replace(settings, name=self.cluster_name or settings.name, checks=checks)
 
     def _from_address(self) -> ClusterSettings:

@@ -81,7 +81,7 @@ def command(target: Target, only_check: bool, recording: Path | None, **serving:
 
 
 def _check(target: Target, web_config: Path | None) -> None:
-    from shardwatch.web.web_config import check_web_config
+    from shardwatch.web.server import check_web_config
 
     mistakes = []
     for check in (target.clusters, lambda: web_config and check_web_config(web_config)):

@@ -60,7 +60,9 @@ def _cluster(cluster: Json, width: int) -> Iterator[str]:
         yield from (wrap(f"{', '.join(checks)}: {why}", "  - ") for why, checks in reasons.items())
     yield "" if cluster["findings"] else "\nNo findings."
     yield (
-        "Ready to load data." if cluster["ready"] else wrap(f"Not ready to load data. {cluster['waiting_for'][0]}", "")
+        "Nothing stands in the way of a load."
+        if cluster["ready"]
+        else wrap(f"Not ready to load data. {cluster['waiting_for'][0]}", "")
     )
 
 

@@ -65,7 +65,7 @@ class Network(Protocol):
     `slow` asks for the longer deadline. Slow calls also queue, so that few large replies are in flight at once.
     """
 
-    recorded: bool  # time stands still within a poll, and asking can do no harm
+    recorded: bool  # everything was asked, however cold the routers, and is safe to ask again
 
     def now(self) -> float: ...
 

@@ -25,10 +25,10 @@ _MOST_ROWS = 10_000_000
 
 
 class Replay:
-    recorded = True
-
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
+        # Our own recorder asked only what a live poll would, so its replay must hold back in the same places.
+        self.recorded = recording.viewpoint is None
         self.show(0)
 
     def show(self, index: int) -> None:
