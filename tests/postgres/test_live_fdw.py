@@ -113,6 +113,33 @@ def test_a_standby_is_promoted_while_its_primary_lives(bank, watch):
     watch.sees()
 
 
+def test_a_failover_by_the_runbook_and_back(bank):
+    for old, new in ((bank.two_a, bank.two_b), (bank.two_b, bank.two_a)):
+        with watching(bank.coordinator, old, new) as watch:
+            watch.sees()
+            old.crash()
+            new.sql("SELECT pg_promote()")
+            new.set("synchronous_standby_names", "")
+            watch.sees("MetadataOutOfSync", "ReplicasetReadOnly", "InstanceOffline")
+            bank.coordinator.sql(f"ALTER SERVER two OPTIONS (SET port '{new.port}')")
+            watch.sees("InstanceOffline")
+            old.follow(new)
+            new.set("synchronous_standby_names", old.name)
+            watch.sees()
+    assert bank.coordinator.sql("SELECT count(*) FROM accounts") == [(ROWS,)]
+
+
+def test_a_standby_gives_up_its_slot_and_the_printed_fix_drops_it(bank, watch):
+    bank.one_b.follow(bank.one_a, slot=False)
+    watch.look()
+    bank.one_a.sql("CHECKPOINT")
+    fix = watch.sees("SlotRetainsWal", "InstanceOffline")["SlotRetainsWal"].fix
+    bank.one_a.sql(fix[fix.index("SELECT") : fix.rindex(" on ")])
+    watch.sees()
+    assert watch.instance("one/one_b@127.0.0.1").lag is not None
+    bank.one_b.follow(bank.one_a)
+
+
 def test_a_prepared_transaction_is_left_open_and_the_printed_fix_ends_it(bank, watch):
     gid = "pay'ment {0} %s \\ «42»"
     prepare = sql.SQL("PREPARE TRANSACTION {}").format(gid)
