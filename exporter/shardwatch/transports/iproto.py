@@ -157,7 +157,9 @@ class Iproto:
                 self._sessions[at] = session
         except (OSError, EOFError, UnicodeError) as error:
             raise silence(error, timeout) from None
-        return _as_json(response.data or [])
+        if response.data is None:
+            raise BadReply("the reply is malformed")
+        return _as_json(response.data)
 
     @cached_property
     def _context(self) -> ssl.SSLContext | None:

@@ -81,7 +81,7 @@ class Reader:
         """
         new = Reading(at, self._network.now(), prefix=last.prefix if last else "_G.")
         new.info = await self._call(new, "box.info", BoxInfo)
-        if new.lost or isinstance(new.errors.get("box.info"), LoginRefused) or new.silence:
+        if new.silence or isinstance(new.errors.get("box.info"), LoginRefused):
             new.lost = True
             return new
         kept = last if last and not due and not last.lost and last.process == new.process else None
@@ -91,19 +91,17 @@ class Reader:
         if kept:
             new.facts, new.locked, new.router_bucket_count = kept.facts, kept.locked, kept.router_bucket_count
             new.errors |= {name: kept.errors[name] for name in (FUNCTION, BUCKET_COUNT) if name in kept.errors}
-        else:
-            new.facts = await self._facts(new, brief)
-        if not brief:
-            wants_storage = not kept or kept.storage is not None or kept.router is None
-        else:
-            wants_storage = not kept and new.writable and new.facts is None  # for the lock alone
-        if wants_storage:
-            new.storage = await self._call_vshard(new, STORAGE_INFO, StorageInfo, _WITH_SERVICES)
-            new.locked = new.storage is not None and new.storage.bucket.lock
+        if not brief and (not kept or kept.storage or not kept.router):
+            await self._storage_info(new)
         if not kept or kept.router or not (brief or new.storage):
             new.router = await self._call_vshard(new, ROUTER_INFO, RouterInfo, _WITH_SERVICES)
         if new.router and new.router_bucket_count is None:
             new.router_bucket_count = await self._call_vshard(new, BUCKET_COUNT, BucketId)
+        # The large reply comes last, so that decoding those of other instances cannot make a short deadline pass.
+        if not kept:
+            new.facts = await self._facts(new, brief)
+            if brief and new.writable and new.facts is None:
+                await self._storage_info(new)  # for the lock alone
         return new
 
     async def rows(self, reading: Reading, select: Select, shape: type[list[T]]) -> list[T] | None:
@@ -126,6 +124,10 @@ class Reader:
             known = {name: part for name, part in parts.items() if part is not None}
             sizes[space] = SpaceSize(rows, size, known if len(known) == len(parts) else None)
         return sizes
+
+    async def _storage_info(self, reading: Reading) -> None:
+        reading.storage = await self._call_vshard(reading, STORAGE_INFO, StorageInfo, _WITH_SERVICES)
+        reading.locked = reading.storage is not None and reading.storage.bucket.lock
 
     async def _facts(self, reading: Reading, brief: bool) -> Facts | None:
         if brief:

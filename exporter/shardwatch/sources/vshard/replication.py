@@ -44,9 +44,11 @@ def _peer(info: BoxInfo, seat: Seat) -> Peer | None:
 
 
 def missed_by_peers(seat: Seat, seats: Sequence[Seat]) -> bool:
-    """Whether a member that answers has no live link to it. After a restart, a dead peer shows no link at all."""
-    entries = (_peer(other.info, seat) for other in seats if other.info and other is not seat)
-    return any(peer and not any(link and link.alive for link in (peer.upstream, peer.downstream)) for peer in entries)
+    """Whether its links to some member are all dead. After a restart, a member shows no link to a dead peer at all."""
+    entries = filter(None, (_peer(other.info, seat) for other in seats if other.info and other is not seat))
+    links = [[link.alive for link in (peer.upstream, peer.downstream) if link] for peer in entries]
+    # Replicas that follow only the master have no links to each other, and that says nothing.
+    return any(not any(alive) for alive in list(filter(None, links)) or links)
 
 
 def broken_links(info: BoxInfo, keys: Collection[str], master: Seat | None) -> int:

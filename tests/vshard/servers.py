@@ -1,0 +1,169 @@
+"""Real Tarantool servers on loopback: one alone, or a vshard cluster with a classic config."""
+
+import asyncio
+import json
+import os
+import subprocess
+import time
+import uuid
+from contextlib import ExitStack, asynccontextmanager, closing
+from pathlib import Path
+
+import pytest
+import tarantool
+
+from programs import eventually, free_port, program, running
+from shardwatch.addresses import Endpoint
+from shardwatch.observer import Observer
+from shardwatch.settings import ClusterSettings, Password
+from shardwatch.sources.vshard.grants import grants
+from shardwatch.transports.sockets import Sockets
+
+USER, PASSWORD = "monitor", "p@:/#?%=& '\"\\é-marker"
+
+SCHEMA = """
+    local space = box.schema.space.create('orders', {format = {{'id', 'unsigned'}, {'bucket_id', 'unsigned'}}})
+    space:create_index('pk')
+    space:create_index('bucket_id', {parts = {'bucket_id'}, unique = false})
+"""
+
+
+def need_vshard():
+    if subprocess.run([program("tarantool"), "-e", "require('vshard') os.exit()"], capture_output=True).returncode:
+        pytest.skip("vshard is not installed: put it on LUA_PATH")
+
+
+def settings_for(*ports, **changes):
+    seeds = tuple(Endpoint("127.0.0.1", port) for port in ports)
+    defaults = {"user": USER, "password": Password(PASSWORD), "timeout": 10}
+    return ClusterSettings("test", "tarantool", seeds, **(defaults | changes))
+
+
+@asynccontextmanager
+async def watching(*ports, **changes):
+    settings = settings_for(*ports, **changes)
+    network = Sockets(settings)
+    try:
+        yield Observer(settings, network)
+    finally:
+        await network.close()
+
+
+def found(snapshot):
+    return {finding.check.name for finding in snapshot.diagnosis.findings}
+
+
+async def until(observer, condition, timeout=90):
+    """Polls until a snapshot meets the condition, and returns that one."""
+    deadline = time.monotonic() + timeout
+    while not condition(snapshot := await observer.look()):
+        assert time.monotonic() < deadline, ([f.message for f in snapshot.diagnosis.findings], snapshot.waiting_for)
+        await asyncio.sleep(0.1)
+    return snapshot
+
+
+class Servers(ExitStack):
+    """One plain server, named "alone"."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.config = {"instances": {"alone": {"port": free_port()}}}
+        self.processes = {}
+
+    def port(self, name):
+        return self.config["instances"][name]["port"]
+
+    def start(self, *names):
+        self.save_config()
+        for name in names:
+            (home := self.folder / name).mkdir(exist_ok=True)
+            command = [program("tarantool"), Path(__file__).with_name("instance.lua"), name, self.folder / "config"]
+            self.processes[name] = self.enter_context(running(command, home / "log", cwd=home))
+        for name in names:
+            eventually(lambda name=name: self._runs(name))
+
+    def kill(self, *names):
+        for name in names:
+            self.processes[name].kill()
+            self.processes[name].wait()
+
+    def save_config(self):
+        (self.folder / "config.new").write_text(json.dumps(self.config))
+        os.replace(self.folder / "config.new", self.folder / "config")
+
+    def admin(self, name, code, *args):
+        login = {"user": "admin", "password": "admin", "fetch_schema": False, "reconnect_max_attempts": 0}
+        with closing(tarantool.Connection("127.0.0.1", self.port(name), socket_timeout=60, **login)) as connection:
+            return connection.eval(code, *args).data
+
+    def grant(self, name):
+        self.admin(name, grants(USER).replace(f"'{USER}', ''", f"'{USER}', ..."), PASSWORD)
+
+    def _runs(self, name):
+        try:
+            return self.admin(name, "return box.info.status") == ["running"]
+        except tarantool.Error:
+            return False
+
+
+class Cluster(Servers):
+    """A router, and replicasets s1 and s2, each with a master "a" and a replica "b"."""
+
+    masters = ("s1a", "s2a")
+
+    def __init__(self, folder, bucket_count=300):
+        super().__init__(folder)
+        instances = {"router": {"port": free_port(), "options": {}}}
+        self.config = {"instances": instances, "options": {"bucket_count": bucket_count}, "sharding": {}}
+        for shard in ("s1", "s2"):
+            replicas = {}
+            for name in (f"{shard}a", f"{shard}b"):
+                me = instances[name] = {"port": free_port(), "uuid": self.uuid(name), "options": {}}
+                uri = f"storage:storage-secret@127.0.0.1:{me['port']}"
+                replicas[me["uuid"]] = {"uri": uri, "name": name, "master": name in self.masters}
+            self.config["sharding"][self.uuid(shard)] = {"replicas": replicas}
+
+    @staticmethod
+    def uuid(name):
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, name))
+
+    def shard(self, name):
+        return self.config["sharding"][self.uuid(name)]
+
+    def launch(self):
+        self.start(*self.config["instances"])
+        for name in self.masters:
+            self.admin(name, SCHEMA)
+        for name in ("router", *self.masters):
+            self.grant(name)
+
+    def bootstrap(self, rows_per_bucket=50):
+        eventually(lambda: self.admin("router", "return (vshard.router.bootstrap({timeout = 10}))") == [True])
+        fill = """
+            box.begin()
+            for _, bucket in box.space._bucket:pairs() do
+                for row = 1, ... do box.space.orders:insert({bucket.id * 1000 + row, bucket.id}) end
+            end
+            box.commit()
+        """
+        for name in self.masters:
+            self.admin(name, fill, rows_per_bucket)
+
+    def reconfigure(self, *names):
+        self.save_config()
+        for name in names or self.config["instances"]:
+            self.admin(name, "configure()")
+
+    def first_bucket(self, name):
+        return self.admin(name, "return box.space._bucket.index.status:min('active').id")[0]
+
+    def lose(self, name, bucket):
+        """vshard guards `_bucket`, so this lowers the guard for a moment on both members."""
+        members, guard = (name, f"{name[:-1]}b"), "vshard.storage.internal.is_bucket_protected = ..."
+        for member in members:
+            self.admin(member, guard, False)
+        self.admin(name, "box.space._bucket:delete(...)", bucket)
+        eventually(lambda: self.admin(members[1], "return box.space._bucket:count(...)", bucket) == [0])
+        for member in members:
+            self.admin(member, guard, True)
