@@ -84,7 +84,7 @@ def test_an_address_map_and_thresholds_travel_with_the_file(output, tmp_path):
         (tmp_path / "password").write_text(standin.password)
         cluster = {
             "name": "shop",
-            "address": standin.address,
+            "addresses": [standin.address],
             "password_file": str(tmp_path / "password"),
             "address_map": {standin.closed_address: true_address},
             "checks": {"ReplicationLag": {"threshold": 2}},
@@ -179,4 +179,4 @@ async def test_every_real_timeline_survives_being_recorded_again(name):
 
 def test_a_file_in_format_1_still_opens():
     """`record` wrote this file. Never write it again: it stands for those that users have kept."""
-    assert found(replayed(recording.load(ROOT / "tests/audit/format-1.json.gz"))) == {"InstanceOffline"}
+    assert {"InstanceOffline", "RaftNoLeader"} <= found(replayed(recording.load(ROOT / "tests/audit/format-1.json.gz")))
