@@ -6,7 +6,7 @@ route:
   receiver: ticket
   # `job` and `namespace` keep apart two clusters of one name. Add any other label that does, here and under `equal`.
   group_by: [cluster_name, job, namespace, severity]
-  group_wait: 1m # long enough for a warning's cause to arrive and hide it
+  group_wait: 90s # long enough for a warning's cause to arrive and hide it
   group_interval: 5m
   repeat_interval: 1d
   routes:
@@ -62,12 +62,13 @@ inhibit_rules:
       - replicaset = ""
     equal: *cluster
 
-  # Without a leader nothing fails over. Picodata has one Raft group, and vshard one for each replicaset.
+  # Without a leader nothing fails over, and a restarted instance serves no SQL.
+  # Picodata has one Raft group, and vshard one for each replicaset.
   - source_matchers:
       - alertname = "ShardwatchRaftNoLeader"
       - replicaset = ""
     target_matchers:
-      - alertname =~ "Shardwatch(ReplicasetReadOnly|InstanceOffline|RaftQuorumAtRisk|RaftApplyLag|OperationStuck)"
+      - alertname =~ "Shardwatch(ReplicasetReadOnly|InstanceOffline|InstanceUnreachable|MonitoringIncomplete|RaftQuorumAtRisk|RaftApplyLag|OperationStuck)"
     equal: *cluster
   - source_matchers:
       - alertname = "ShardwatchRaftNoLeader"

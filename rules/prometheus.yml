@@ -22,5 +22,5 @@ scrape_configs:
       - url: http://127.0.0.1:10301/sd
         refresh_interval: 15s
     metric_relabel_configs:
-      - action: labeldrop # Picodata labels its series with the name that discovery gives too
-        regex: exported_instance_name
+      - action: labeldrop # these only repeat the labels from discovery
+        regex: exported_(instance_name|replicaset)
