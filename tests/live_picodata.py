@@ -147,17 +147,25 @@ class LivePicodata:
         """Runs Lua on the admin console, and returns the first value that it returns."""
         return self._lua(self._one(on), code)
 
+    def paste(self, text, on=None):
+        """Types this into the admin console, as a person would, and returns what it prints."""
+        return self._console(self._one(on), text)
+
+    def _console(self, instance, text):
+        command = [self.binary, "admin", instance.directory / "admin.sock"]
+        console = subprocess.run(command, input=text, capture_output=True, text=True, timeout=PATIENCE)
+        if console.returncode:
+            raise RuntimeError(console.stdout + console.stderr)
+        return console.stdout
+
     def _lua(self, instance, code):
         # From a file, since the console splits its input at semicolons; as JSON, since it takes a null for an error.
         with tempfile.NamedTemporaryFile("w", dir=self.directory, suffix=".lua") as script:
             script.write(code)
             script.flush()
             call = f"\\lua\nreturn require('json').encode({{pcall(dofile, {json.dumps(script.name)})}});\n"
-            command = [self.binary, "admin", instance.directory / "admin.sock"]
-            console = subprocess.run(command, input=call, capture_output=True, text=True, timeout=PATIENCE)
-        if console.returncode:
-            raise RuntimeError(console.stderr)
-        (reply,) = yaml.safe_load(console.stdout[console.stdout.index("---") :])
+            printed = self._console(instance, call)
+        (reply,) = yaml.safe_load(printed[printed.index("---") :])
         succeeded, value, *_ = *json.loads(reply), None
         if not succeeded:
             raise RuntimeError(value)

@@ -13,7 +13,7 @@ from shardwatch.quoting import sql_name
 from shardwatch.sources.picodata.catalog import is_denial
 from shardwatch.transports import Network, RequestError, ServerError
 
-MOST_FAILURES = 8  # of one page
+MOST_FAILURES = 7  # of one page
 FIRST_DELAY = 0.1
 
 

@@ -36,7 +36,9 @@ def repair(survey: Survey, tallies: Mapping[str, Tally]) -> list[Step]:
         ),
     ]
     steps += (_drop(tier, survey, tallies) for tier in tiers)
-    return [*steps, ("Audit again. Updates and deletes that missed these rows in the meantime are lost.", [])]
+    steps.append(("Audit again. Updates and deletes that missed these rows in the meantime are lost.", []))
+    # The console runs nothing, not even Lua, until it sees a semicolon.
+    return [(text, [f"{command};" for command in commands]) for text, commands in steps]
 
 
 def _reads(table: str, tally: Tally) -> Iterator[str]:
