@@ -112,7 +112,7 @@ def test_a_made_up_fault_looks_like_the_recorded_one(recording, frame, instances
 
 
 def test_made_up_replies_have_the_fields_and_families_of_real_ones():
-    real, made_up = load_recording("healthy")["frames"][0]["instances"][0], Synthetic().frame()["instances"][0]
+    real, made_up = load_recording("healthy")["frames"][1]["instances"][0], Synthetic().frame()["instances"][0]
     assert made_up["sql"].keys() == real["sql"].keys()
     assert all(len(row) == len(answer["columns"]) for answer in made_up["sql"].values() for row in answer["rows"])
     for path in real["http"].keys() - {"/metrics"}:

@@ -28,7 +28,7 @@ def assert_agrees(page):
 
 @pytest.mark.parametrize(
     "path",
-    sorted(RECORDINGS.glob("picodata/[!a]*.json.gz")) + [RECORDINGS / "picodata/all-down.json.gz"],
+    [path for path in sorted(RECORDINGS.glob("picodata/*.json.gz")) if "audit" not in path.name],
     ids=lambda p: p.name,
 )
 def test_it_agrees_with_the_library_on_every_recording(path):

@@ -1,4 +1,7 @@
-"""Serves a made-up cluster until SIGINT or SIGTERM, so that its CPU time is not the measured process's."""
+"""Serves a made-up cluster until SIGINT or SIGTERM, so that its CPU time is not the measured process's.
+
+SIGUSR1 adds rows to every table, and prints a line when that is done.
+"""
 
 import argparse
 import resource
@@ -36,9 +39,12 @@ cluster = Synthetic(
 for replicaset in cluster.replicasets.values():
     replicaset.reads_per_second = replicaset.writes_per_second = options.load
 
-endings = {signal.SIGINT, signal.SIGTERM}
-signal.pthread_sigmask(signal.SIG_BLOCK, endings)
+signals = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1}
+signal.pthread_sigmask(signal.SIG_BLOCK, signals)
 with StandIn(options.recording or cluster, frame=options.frame, password=options.password) as standin:
     standin.grant()
     print(standin.address, flush=True)
-    signal.sigwait(endings)
+    while signal.sigwait(signals) == signal.SIGUSR1:
+        for table in cluster.tables:
+            cluster.insert(table, 20 * len(cluster.replicasets))
+        print("grown", flush=True)

@@ -163,6 +163,4 @@ def metrics_page(cluster, instance):
             else samples.replace('replicaset="default_1",tier="default"', place)
         ):
             parts += (header, text)
-    known = {name for name, *_ in real_families()}
-    parts += (f"# TYPE {name} counter\n{text}" for name, text in texts.items() if name not in known and text)
     return "".join(parts).replace(SELF, f'instance_name="{escaped(instance.name)}"')

@@ -24,7 +24,7 @@ def load_recording(name):
 @functools.cache
 def specimen():
     """Everything that one real, healthy master answered."""
-    return load_recording("healthy")["frames"][0]["instances"][0]
+    return load_recording("healthy")["frames"][1]["instances"][0]
 
 
 def timestamp(seconds):

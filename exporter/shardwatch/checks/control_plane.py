@@ -114,6 +114,9 @@ def stuck_operations(cluster: Cluster, history: History) -> Iterator[Result]:
         yield Unknown(Subject(), unseen(cluster, "operations"))
         return
     stuck = list(filter(history.lasting, cluster.operations))
+    if cluster.operations and not stuck and (history.previous is None or history.previous.operations is None):
+        yield Unknown(Subject(), "this needs two polls")
+        return
     kind = stuck[0].kind if stuck else None
     yield Measure(Subject(), len(stuck), {"operation": kind, "variant": kind, "what": listing(op.what for op in stuck)})
 

@@ -55,6 +55,10 @@ def diagnose(cluster: Cluster, history: History, tunings: Tunings) -> Diagnosis:
         if cluster.failure and check.measure is not cluster_unreachable:
             unknown.append((check, Unknown(Subject(), "the cluster cannot be read")))
             continue
+        if (why := cluster.blind.get("members")) and check.metric.startswith(
+            ("tier", "replicaset", "instance", "table")
+        ):
+            unknown.append((check, Unknown(Subject(), why)))
         measured = values[check.metric] = []
         for result in check.measure(cluster, history):
             if isinstance(result, Unknown):

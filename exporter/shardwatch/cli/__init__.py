@@ -14,6 +14,8 @@ COMMANDS = ("serve", "check", "wait", "audit", "record", "demo", "rules", "expor
 COULD_NOT_TELL = 3
 INTERRUPTED = 130
 
+_PASSWORD_IN_A_PATH = re.compile(r"\w+:/[^/\s]*:.*@")  # an address given where a file was expected
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -51,7 +53,7 @@ def main() -> None:
         command = error.ctx.command_path if error.ctx else "shardwatch"
         status = _fail(f"{_without_secrets(error.format_message())} See `{command} --help`.")
     except UsageError as error:
-        status = _fail(str(error))
+        status = _fail(_PASSWORD_IN_A_PATH.sub("...@", str(error)))
     except click.Abort:
         status = INTERRUPTED
     except Exception:

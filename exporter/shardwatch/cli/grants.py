@@ -15,4 +15,7 @@ def command(system: str, user: str) -> None:
     Example:
       shardwatch grants picodata --user monitor
     """
-    click.echo(importlib.import_module(f"shardwatch.sources.{system}.grants").grants(user).rstrip("\n"))
+    module = importlib.import_module(f"shardwatch.sources.{system}.grants")
+    if notes := getattr(module, "NOTES", ""):
+        click.echo(notes, err=True)
+    click.echo(module.grants(user).rstrip("\n"))

@@ -84,6 +84,7 @@ class Cluster:
     bad_lines: int = 0  # unreadable lines seen on the instances' own metrics pages since the start
     transaction_manager_down: bool | None = None
     # Why a topic is unknown, where the source can say: "buckets", "weights", "tables", "operations" or "details".
+    # With "members", some may be missing from `tiers`, so a subject that is absent has not left.
     blind: Mapping[str, str] = field(default_factory=dict)
     # This system's next steps, by check name or "Check:variant". They replace a check's own `fix`.
     remedies: Mapping[str, str] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from prometheus_client import Metric, generate_latest
@@ -15,6 +16,7 @@ from shardwatch.outputs.size_series import TABLES, TOTALS, Selection, select, si
 from shardwatch.snapshot import Snapshot
 
 MOST_FINDINGS_DESCRIBED = 200  # of one check; the rest alert with their labels alone
+_SAMPLES_AT_A_TIME = 256
 
 
 class Family(NamedTuple):
@@ -58,9 +60,13 @@ class _Families(NamedTuple):
 def section(name: str, help: str, series: Iterable[tuple[dict[str, str], float]]) -> Section:
     is_counter = name.endswith("_total")
     family = Metric(PREFIX + name.removesuffix("_total"), help, "counter" if is_counter else "gauge")
-    family.samples = [Line(PREFIX + name, labels, value) for labels, value in series]
-    *header, body = generate_latest(_Families([family])).split(b"\n", 2)
-    return Section(b"\n".join([*header, b""]), body)
+    header, lines = generate_latest(_Families([family])), (Line(PREFIX + name, *each) for each in series)
+    chunks = []
+    # A few at a time: as objects, samples take five times the room of their text, and Python would keep that room.
+    while samples := list(islice(lines, _SAMPLES_AT_A_TIME)):
+        family.samples = samples
+        chunks.append(generate_latest(_Families([family]))[len(header) :])
+    return Section(header, b"".join(chunks))
 
 
 class ClusterMetrics:

@@ -69,7 +69,7 @@ def _cluster(cluster: Json, width: int) -> Iterator[str]:
 def _tier(tier: Json, width: int) -> Iterator[str]:
     facts = [f"{tier['bucket_count']:,} buckets"] if tier["bucket_count"] else []
     facts += [f"replication factor {tier['replication_factor']}"] if tier["replication_factor"] else []
-    yield ", ".join([f"Tier {printable(tier['name'])}", *facts])
+    yield textwrap.fill(", ".join([f"Tier {printable(tier['name'])}", *facts]), width)
     replicasets = tier["replicasets"]
     stores = [each for each in replicasets if each["purpose"] == "storage"]
     # Shares are of the whole tier, so a bar needs every replicaset's figure; buckets have a known total.
@@ -81,9 +81,15 @@ def _tier(tier: Json, width: int) -> Iterator[str]:
     if len(replicasets) > _MOST_REPLICASETS:
         shown = sorted(replicasets, key=lambda each: -abs(shares.get(each["name"], 9) - (each["fair_share"] or 0)))
         shown = shown[:_MOST_REPLICASETS]
-    rows = [("replicaset", "up", "weight", "buckets", "rows", "data"), *map(_cells, shown)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  " + "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    rows = [("replicaset", "up", "weight", "buckets", "rows", "data"), *(_cells(each, tier) for each in shown)]
+    columns = {column[0]: column for column in zip(*rows, strict=True)}
+    for dispensable in ("weight", "data", "rows"):
+        if sum(2 + max(map(len, column)) for column in columns.values()) + len("  OFFLINE") > width:
+            del columns[dispensable]
+    names, *figures = ([cell.rjust(max(map(len, column))) for cell in column] for column in columns.values())
+    lines = [
+        "  " + "  ".join([name.lstrip().ljust(len(name)), *cells]) for name, *cells in zip(names, *figures, strict=True)
+    ]
     room = min(width - len(lines[0]) - 8, _LONGEST_BAR)
     largest = max([*shares.values(), *(each["fair_share"] or 0 for each in stores)], default=0)
     has_bars = room >= 8 and largest > 0 and bool(shares)
@@ -101,15 +107,20 @@ def _tier(tier: Json, width: int) -> Iterator[str]:
         yield f"  and {len(replicasets) - len(shown)} more that are nearer their share; --format json lists all"
 
 
-def _cells(replicaset: Json) -> tuple[str, ...]:
+def _cells(replicaset: Json, tier: Json) -> tuple[str, ...]:
     absent = "?" if replicaset["purpose"] == "storage" else "-"
     up = sum(instance["state"] == "up" for instance in replicaset["instances"])
-    figures = (("buckets", "count"), ("rows", "count"), ("data_bytes", "bytes"))
+
+    def cell(key: str, unit: str) -> str:
+        return absent if replicaset[key] is None else UNITS[unit](replicaset[key])
+
     return (
         printable(replicaset["name"]),
         f"{up}/{len(replicaset['instances'])}",
         absent if replicaset["weight"] is None else f"{replicaset['weight']:g}",
-        *(absent if replicaset[key] is None else UNITS[unit](replicaset[key]) for key, unit in figures),
+        "-" if tier["bucket_count"] == 0 else cell("buckets", "count"),
+        cell("rows", "count"),
+        cell("data_bytes", "bytes"),
     )
 
 

@@ -13,11 +13,13 @@ Row = dict[str, str | None]  # cells in PostgreSQL's text format
 
 # Rows appear in messages as tuples, maps, "(key)=(value)" pairs, double-quoted values and DETAIL lines.
 _ROW_DATA = re.compile(r"""(?s)(?:[\[{\n]|\([^()]*\)=|(?:contains|tuple|value|key)\W{0,3}["'(]|: ").*""")
+# Picodata wraps the error of another storage in JSON.
+_RELAYED = re.compile(r'^[^{]*ProcLua: \{[^{]*?"message":"|","trace":.*')
 
 
 def scrub(message: str) -> str:
     """A server's message up to the first thing that could be a quoted row."""
-    kept = _ROW_DATA.sub("...", message.strip()[:MAX_MESSAGE_CHARACTERS])
+    kept = _ROW_DATA.sub("...", _RELAYED.sub("", message.strip()[:10_000])[:MAX_MESSAGE_CHARACTERS])
     return "".join(filter(str.isprintable, kept))
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ipaddress
 import os
 import re
 import socket
@@ -23,6 +24,11 @@ from shardwatch.transports.silence import silence
 
 Connection = psycopg.AsyncConnection[Any]
 
+# libpq's buffer grows to the longest row and never shrinks, and a router's map is one row that grows with the cluster.
+# Past this total, a connection is closed after such a reply, or memory would grow with the square of the instances.
+KEPT_BUFFER_BYTES = 48 * 2**20
+_FIRST_BUFFER = 16 * 2**10
+
 _REFUSED_LOGIN = re.compile(
     r"(?:\w+ )?authentication failed for user .*|no password supplied|no pg_hba\.conf entry .*"
     r"|server requested a cleartext password"
@@ -35,6 +41,7 @@ class Pgproto:
         self._settings = settings
         self._logins = logins
         self._connections: dict[Endpoint, Connection] = {}
+        self._buffers: dict[Endpoint, int] = {}  # the longest row that each has received
         self._turns: defaultdict[Endpoint, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._cleartext = False  # an address that the user gave asks for the password itself, as LDAP does
         self.encrypted: bool | None = True if settings.tls else None  # whether any session has used TLS
@@ -48,10 +55,15 @@ class Pgproto:
                 await self._prepare(connection)
                 self._connections[at] = connection
             try:
-                return await _run(connection, query, params, timeout)
+                rows, size = await _run(connection, query, params, timeout)
             finally:
                 if connection.pgconn.transaction_status != pq.TransactionStatus.IDLE:
                     await self._drop(at)
+            if size > self._buffers.get(at, _FIRST_BUFFER):
+                self._buffers[at] = size
+                if sum(self._buffers.values()) > KEPT_BUFFER_BYTES:
+                    await self._drop(at)
+            return rows
 
     async def retain(self, endpoints: set[Endpoint]) -> None:
         for at in self._turns.keys() - endpoints:
@@ -65,13 +77,18 @@ class Pgproto:
         settings = self._settings
         if connection.pgconn.parameter_status(b"standard_conforming_strings") is None:
             return  # Picodata, up to 26.2 at least
+
+        async def run(query: str) -> list[Row]:
+            return (await _run(connection, query, (), settings.timeout))[0]
+
         try:
-            await configure(lambda query: _run(connection, query, (), settings.timeout), settings.sizes_timeout)
+            await configure(run, settings.sizes_timeout)
         except BaseException:
             await connection.close()
             raise
 
     async def _drop(self, at: Endpoint) -> None:
+        self._buffers.pop(at, None)
         if connection := self._connections.pop(at, None):
             await connection.close()
 
@@ -113,15 +130,19 @@ class Pgproto:
         elif not self._cleartext and at not in self._settings.seeds:
             route["require_auth"] = "!password"  # whatever listens at an advertised address is not yet known to be ours
         # Resolved here to one address: libpq would repeat a refused login on every address of a name.
-        found = await asyncio.get_running_loop().getaddrinfo(at.host, at.port, type=socket.SOCK_STREAM)
-        route["hostaddr"] = found[0][4][0] if len(found) == 1 else await _listening(at)
+        route["hostaddr"] = await _resolve(at)
         if tls and tls.server_name:
             route["host"] = tls.server_name
         return route
 
 
-async def _listening(at: Endpoint) -> str:
-    """The first address of a name that takes a connection."""
+async def _resolve(at: Endpoint) -> str:
+    """The host's address; of several, the first that takes a connection."""
+    with contextlib.suppress(ValueError):
+        return str(ipaddress.ip_address(at.host))
+    found = await asyncio.get_running_loop().getaddrinfo(at.host, at.port, type=socket.SOCK_STREAM)
+    if len(found) == 1:
+        return str(found[0][4][0])
     _, writer = await asyncio.open_connection(at.host, at.port)
     address: str = writer.get_extra_info("peername")[0]
     writer.transport.abort()
@@ -144,11 +165,13 @@ def _is_idle(connection: Connection) -> bool:
     return True
 
 
-async def _run(connection: Connection, query: str, params: Sequence[Any], timeout: float) -> list[Row]:
+async def _run(connection: Connection, query: str, params: Sequence[Any], timeout: float) -> tuple[list[Row], int]:
+    """The rows, and the size of the longest."""
     # Cancelling makes psycopg ask the server to cancel, which a frozen one never answers. So the query is never
     # cancelled: its socket is shut down under it, and it fails at once.
     with socket.socket(fileno=os.dup(connection.fileno())) as twin:
         running = asyncio.ensure_future(connection.execute(query.encode(), params or None))
+        running.add_done_callback(lambda task: task.cancelled() or task.exception())  # or asyncio would print it
         try:
             await asyncio.wait([running], timeout=timeout)
         finally:
@@ -168,16 +191,17 @@ async def _run(connection: Connection, query: str, params: Sequence[Any], timeou
         raise NoAnswer("the connection was lost") from None
 
 
-def _rows(result: pq.abc.PGresult | None) -> list[Row]:
+def _rows(result: pq.abc.PGresult | None) -> tuple[list[Row], int]:
     if result is None:
-        return []
+        return [], 0
     names = [(result.fname(column) or b"").decode(errors="replace") for column in range(result.nfields)]
-    rows, size = [], 0
+    rows, size, longest = [], 0, 0
     for row in range(result.ntuples):
         cells = [result.get_value(row, column) for column in range(len(names))]
-        size += sum(map(len, filter(None, cells))) + 4 * len(cells)
+        length = sum(map(len, filter(None, cells))) + 4 * len(cells)
+        size, longest = size + length, max(longest, length)
         if size > MAX_REPLY_BYTES:
             raise BadReply(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
         texts = [None if cell is None else cell.decode(errors="backslashreplace") for cell in cells]
         rows.append(dict(zip(names, texts, strict=True)))
-    return rows
+    return rows, longest

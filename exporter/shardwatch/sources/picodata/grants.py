@@ -3,14 +3,14 @@
 from shardwatch.quoting import sql_name
 from shardwatch.sources.picodata.catalog import GRANTED_TABLES
 
+# Picodata's SQL has no comments, so these are printed apart.
+NOTES = """\
+Run this as admin, with a password of 8 or more characters that has upper case, lower case and a digit.
+Grant nothing wider: _pico_db_config holds the secret that signs HTTP sessions.
+`shardwatch audit` also needs READ on each table that it counts."""
+
 
 def grants(user: str) -> str:
     name = sql_name(user)
-    reads = "\n".join(f"GRANT READ ON TABLE {table} TO {name};" for table in GRANTED_TABLES)
-    return f"""\
--- Run as admin. The password needs 8 or more characters, with upper case, lower case and a digit.
-CREATE USER {name} WITH PASSWORD '<password>' USING md5;
-{reads}
--- Grant nothing wider: _pico_db_config holds the secret that signs HTTP sessions.
--- `shardwatch audit` also needs READ on each table that it counts.
-"""
+    reads = (f"GRANT READ ON TABLE {table} TO {name};" for table in GRANTED_TABLES)
+    return "\n".join([f"CREATE USER {name} WITH PASSWORD '<password>' USING md5;", *reads])

@@ -12,18 +12,18 @@ REMEDIES = {
     "WHERE name = {replicaset:sql};",
     "ReplicationBroken": "Restart the replica, and do not stop its master first. If it has diverged, stop it, expel "
     "it, and start a new instance in its place.",
-    "OperationStuck:ddl": "Bring back the master that is down, and it completes; or in Lua: pico.abort_ddl(5)",
+    "OperationStuck:ddl": "Bring back the master that is down, and it completes; or in Lua: pico.abort_ddl(5);",
     "OperationStuck:weight": "As admin: UPDATE _pico_tier SET target_vshard_config_version = "
     "target_vshard_config_version + 1;",
     "InstanceCountNotMultiple": f"Start {{missing:count}} more in tier {{tier}}, {_JOIN}.",
     "TierNotBootstrapped": f"Complete one replicaset of tier {{tier}}: start more instances {_JOIN}.",
-    "BucketsMissing": "In Lua on the master that has their rows: require('vshard').storage.bucket_force_create(<id>). "
-    "The runbook shows how to find the ids.",
+    "BucketsMissing": "In Lua on the master that has their rows: require('vshard').storage.bucket_force_create(<id>); "
+    "the runbook shows how to find the ids.",
     "BucketsDuplicated": "Drop the empty copy with bucket_force_drop, as the runbook shows.",
     "RebalanceStuck": "In Lua on every instance of tier {tier}: "
-    "local s = require('vshard').storage s.rebalancer_enable() s.rebalancer_wakeup()",
+    "local s = require('vshard').storage s.rebalancer_enable() s.rebalancer_wakeup();",
     "RouterStale": "Send no writes through {instance_name} until it has caught up, or in Lua on it: "
-    "pico.router[{tier:lua}]:_route_map_clear()",
+    "pico.router[{tier:lua}]:_route_map_clear();",
     "MemoryHigh": "Raise instance.memtx.memory on each member of {replicaset} and restart them one at a time; "
-    "or at once, in Lua: box.cfg{{memtx_memory = <bytes>}}",
+    "or at once, in Lua: box.cfg{{memtx_memory = <bytes>}};",
 }

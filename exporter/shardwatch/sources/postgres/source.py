@@ -79,7 +79,7 @@ class Postgres:
             parts=(state, *survey.parts),
             busy_rate=BUSY_RATE,
             transaction_manager_down=manager_down if Feature.TRANSACTION_MANAGER in self._layout.features else None,
-            blind={"details": _why_no_details(members)},
+            blind=dict.fromkeys(["details", "members"] if manager_down else ["details"], _why_no_details(members)),
             remedies={**remedies.ANY_LAYOUT, **survey.remedies},
         )
 

@@ -1,0 +1,1 @@
+"""Measurements, none of them a test. scripts/benchmark runs them."""

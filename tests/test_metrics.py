@@ -1,0 +1,110 @@
+"""The page that Prometheus reads."""
+
+import gzip
+import os
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from product import RECORDINGS, page_of, replayed, samples, settings_for, values
+from programs import eventually, program
+from shardwatch import poller, recording
+from shardwatch.fleet import Fleet
+from shardwatch.outputs.metrics import ClusterMetrics
+from shardwatch.outputs.page import Page
+from standin import StandIn, Synthetic, Table
+
+GOLDEN = Path(__file__).with_name("golden.prom")
+
+
+def recorded(name, frame=-1):
+    snapshot = replayed(recording.load(RECORDINGS / f"{name}.json.gz"), frame, name="shop")
+    return replace(snapshot, taken=1_800_000_000, seconds=0.01)
+
+
+def test_the_page_of_an_outage_is_the_golden_one():
+    """UPDATE=1 writes it anew."""
+    page = page_of(recorded("picodata/replicaset-stopped", 2))
+    if os.environ.get("UPDATE"):
+        GOLDEN.write_bytes(page)
+    assert page.decode() == GOLDEN.read_text()
+
+
+def test_promtool_accepts_a_page_of_every_system_together():
+    names = [
+        "picodata/misplaced-rows",
+        "picodata/odd-names",
+        "picodata/scale-out",
+        "vshard/bucket-lost",
+        "citus/standby-down",
+    ]
+    snapshots = [recorded(name) for name in names]
+    named = [
+        replace(each, settings=replace(each.settings, name=name)) for each, name in zip(snapshots, names, strict=True)
+    ]
+    page = Page([ClusterMetrics().render(each) for each in named])
+    result = subprocess.run([program("promtool"), "check", "metrics"], input=page.plain, capture_output=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, b"")
+
+
+def test_rows_are_counted_once_for_each_replicaset_and_each_odd_name_keeps_its_own():
+    page = page_of(recorded("picodata/odd-names"))
+    totals = {}
+    for sample in samples(page):
+        if sample.name == "shardwatch_table_rows":
+            totals[sample.labels["table"]] = totals.get(sample.labels["table"], 0) + sample.value
+    assert totals == {"Orders": 1000, "orders": 2000, "a b": 3000, "заказы": 4000, 'a""b': 600}
+
+
+def test_under_the_cap_the_largest_tables_and_those_at_fault_stay_and_totals_are_exact():
+    tables = [Table(f"t{number}", rows=100_000 + 1000 * number) for number in range(300)]
+    cluster = Synthetic(instances=10, tables=[*tables, Table("small", rows=50_000)])
+    cluster.misplace_rows("default_1", "default_2", table="small")
+    capped, whole = page_of(replayed(cluster, max_series=1500)), page_of(replayed(cluster))
+    shown = values(capped, "table_rows", "table").keys()
+    assert 1300 < len(samples(capped)) <= 1500
+    assert shown == {"small", *(f"t{number}" for number in range(301 - len(shown), 300))}
+    assert values(capped, "dropped_series").popitem()[1] == len(samples(whole)) - len(samples(capped))
+    assert values(capped, "replicaset_rows", "replicaset") == values(whole, "replicaset_rows", "replicaset")
+
+
+def test_gzip_holds_the_same_page_as_sections_change():
+    cluster, metrics, page = Synthetic(tables=300), ClusterMetrics(), None
+    for change in (lambda: None, lambda: cluster.insert("products", 5), lambda: cluster.stop("default_2_2")):
+        change()
+        cluster.frame()
+        snapshot = replayed(cluster)
+        page = Page([metrics.render(snapshot)], page)
+        assert gzip.decompress(page.gzipped) == page.plain == page_of(snapshot)
+
+
+@pytest.fixture
+async def fleet():
+    running = Fleet()
+    yield running
+    await running.stop()
+
+
+async def test_a_poller_that_crashes_is_restarted_and_counted_and_its_data_withdrawn(fleet, monkeypatch):
+    with StandIn(Synthetic()) as standin:
+        await fleet.watch([settings_for(standin, interval=0.05)])
+        eventually(lambda: values(fleet.metrics(None, False), "up") == {"test": 1})
+        with monkeypatch.context() as broken:
+            broken.setattr(poller.Observer, "look", lambda self: 1 / 0)
+            eventually(lambda: values(fleet.metrics(None, False), "poller_restarts_total")["test"] >= 2)
+            assert [sample.name for sample in samples(fleet.metrics("test", False))] == ["shardwatch_up"]
+        eventually(lambda: values(fleet.metrics(None, False), "up") == {"test": 1})
+
+
+async def test_old_data_is_not_served(fleet, monkeypatch):
+    with StandIn(Synthetic()) as standin:
+        await fleet.watch([settings_for(standin, interval=600)])
+        eventually(fleet.snapshots)
+        later = time.monotonic() + 3 * 600 + 21
+        with monkeypatch.context() as clock:
+            clock.setattr("shardwatch.fleet.time", type("Clock", (), {"monotonic": lambda: later}))
+            assert (fleet.snapshots(), values(fleet.metrics(None, False), "up")) == ([], {"test": 0})
+            assert b"replicaset" not in fleet.metrics(None, False)
