@@ -29,7 +29,9 @@ SCHEMA = """
 
 
 def need_vshard():
-    if subprocess.run([program("tarantool"), "-e", "require('vshard') os.exit()"], capture_output=True).returncode:
+    # After an error in -e, Tarantool 2.6 does not exit.
+    probe = [program("tarantool"), "-e", "os.exit(pcall(require, 'vshard') and 0 or 1)"]
+    if subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, timeout=60).returncode:
         pytest.skip("vshard is not installed: put it on LUA_PATH")
 
 
