@@ -3,12 +3,14 @@
 import gzip
 import json
 import os
+import re
 import signal
 
 import msgspec
 import pytest
 import yaml
 
+from postgres import servers as postgres
 from product import COMMAND, RECORDINGS, ROOT, environment, found, replayed, shardwatch
 from programs import eventually, running
 from shardwatch import recording
@@ -17,6 +19,7 @@ from shardwatch.transports import redaction
 from shardwatch.transports.recorder import Recorder, viewpoint
 from shardwatch.transports.replay import Replay, replay_settings
 from standin import StandIn, Synthetic
+from vshard import servers as vshard
 
 MARKER = "hunter2-marker"
 TIMELINES = list(yaml.safe_load((RECORDINGS / "expected.yml").read_text()))
@@ -74,6 +77,31 @@ def test_cold_routers_are_asked_neither_live_nor_in_the_replay(output):
         live = same_as_live(output, standin.address, password=standin.password)
         assert not standin.requests("_pico_bucket")
     assert "could keep routers stale" in live["waiting_for"][0]
+
+
+def test_a_real_vshard_cluster_whose_replication_error_quotes_a_row(output, tmp_path):
+    vshard.need_vshard()
+    with vshard.Cluster(tmp_path) as cluster:
+        cluster.launch()
+        cluster.bootstrap()
+        cluster.admin("s1a", "links = box.cfg.replication box.cfg{replication = {}}")
+        for name in ("s1b", "s1a"):
+            cluster.admin(name, "box.cfg{read_only = false} box.space.orders:insert({1, 1, ...})", MARKER)
+        cluster.admin("s1b", "box.cfg{read_only = true}")
+        # Tarantool 2.11 puts both tuples in this message, and 2.6 neither.
+        eventually(lambda: "Duplicate key" in str(cluster.admin("s1b", "return box.info.replication")))
+        address = f"tarantool://{vshard.USER}@127.0.0.1:{cluster.port('router')}"
+        routed = "return vshard.router.info().bucket.available_rw"
+        eventually(lambda: cluster.admin("router", f"vshard.router.discovery_wakeup() {routed}") == [300])
+        assert "ReplicationBroken" in checks(same_as_live(output, address, password=vshard.PASSWORD))
+    assert not re.search(f"{MARKER}|storage-secret|storage@", unpacked(output))
+
+
+def test_a_real_postgresql_server(output):
+    with postgres.servers("alone") as [server]:
+        server.create().grant()
+        address = f"postgres://{postgres.USER}@127.0.0.1:{server.port}"
+        assert same_as_live(output, address, password=postgres.PASSWORD)["verdict"] == "ok"
 
 
 def test_an_address_map_and_thresholds_travel_with_the_file(output, tmp_path):

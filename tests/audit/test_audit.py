@@ -3,11 +3,13 @@
 import json
 import os
 import pty
+import re
 import subprocess
 from collections import Counter
 
 import pytest
 
+from postgres import servers as postgres
 from product import COMMAND, environment, shardwatch
 from programs import eventually, running
 from standin import HANG_UP, Delay, StandIn, Synthetic, Table, Tier, load_recording
@@ -28,8 +30,9 @@ def result_of(standin, *arguments):
 
 def refusal(standin, *arguments):
     run = audit(standin, *arguments)
-    assert (run.returncode, run.stdout, len(run.stderr.splitlines())) == (3, "", 1), run
-    return run.stderr
+    said = [line for line in run.stderr.splitlines() if not line.startswith("counting: ")]
+    assert (run.returncode, run.stdout, len(said)) == (3, "", 1), run
+    return said[0]
 
 
 def by_replicaset(table, figure):
@@ -261,6 +264,25 @@ def test_each_tier_is_judged_by_its_own_scattered_map():
 def test_another_system_is_turned_away(standin):
     run = shardwatch("audit", f"tarantool://monitor@{standin.closed_address}", password="x")
     assert (run.returncode, "Picodata only" in run.stderr) == (3, True)
+    with postgres.servers("alone") as [server]:
+        server.create().grant()
+        run = shardwatch("audit", f"postgres://{postgres.USER}@127.0.0.1:{server.port}", password=postgres.PASSWORD)
+    assert (run.returncode, "Picodata only" in run.stderr) == (3, True)
+
+
+@pytest.mark.parametrize("name", ["v25.5-healthy", "v26.2-healthy"])
+def test_ownership_can_be_read_from_other_versions(name):
+    recording = load_recording(name)
+    for instance in recording["frames"][0]["instances"]:  # recorded just after the start, when routers are cold
+        for page in instance["http"].values():
+            page["body"] = re.sub(r'(tnt_info_uptime\{.*\} |"uptimeSeconds":|"timestamp":)', r"\g<1>1000", page["body"])
+    with StandIn(recording) as standin:
+        standin.grant()
+        standin.override(PAGE, {"columns": [["u", 25], ["bucket_id", 20], ["col_1", 20]], "rows": []})
+        if name.startswith("v25.5"):
+            assert "--http-address" in refusal(standin)
+        result = result_of(standin, "--http-address", standin.nodes[0].ports["http"].address, "--table", "products")
+    assert by_replicaset(result["tables"][0], "buckets") == {"default_1": 1500, "default_2": 1500}
 
 
 def test_a_terminal_gets_a_bar_with_the_time_to_go(standin):

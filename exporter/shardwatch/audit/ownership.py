@@ -75,7 +75,9 @@ def doubts(cluster: Cluster, tier: Tier) -> Iterator[str]:
             yield f"{storage.name} is offline, and a count would leave its rows out without an error."
         elif not (storage.routed_to and storage.routed_to.reachable):
             yield f"The master of {storage.name} does not answer."
-    if tier.owned is not None and not any(tier.owned.values()):
+    if tier.owned is None:
+        yield from (f"{gap.what} {gap.fix}" for gap in cluster.gaps)
+    elif not any(tier.owned.values()):
         yield f"Tier {tier.name} has no buckets yet."
     # A load needs every router to be right. A count needs only one.
     right = right_routers(tier)

@@ -18,7 +18,7 @@ from shardwatch.sources.picodata import Picodata, routers
 from shardwatch.sources.picodata.catalog import NO_LIMITS
 from shardwatch.transports import Network, RequestError
 
-_LATER = "Nothing was judged. Run it again once that is over; `shardwatch check` says more."
+_LATER = "`shardwatch check` says more, and `shardwatch wait` returns when all is well."
 _ONLY_PICODATA = "audit works on Picodata only"
 
 

@@ -36,7 +36,7 @@ _SECONDS_A_LINE = 10.0
     show_default=True,
     help="Rows to count in one query; a fifth of it on vinyl.",
 )
-@click.option("--in-flight", type=click.IntRange(1, 16), default=4, show_default=True, help="Queries at once.")
+@click.option("--in-flight", type=click.IntRange(1, 16), default=2, show_default=True, help="Queries at once.")
 def command(
     target: Target, tables: Sequence[str], form: str, resume: Path | None, page_rows: int, in_flight: int
 ) -> int:
