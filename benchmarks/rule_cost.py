@@ -1,6 +1,6 @@
 """What the shipped rules cost a real Prometheus on a large cluster: healthy, then with a tenth of it down.
 
-PYTHONPATH=tests:. python benchmarks/rule_cost.py [--instances 1000] [--seconds 180]
+PYTHONPATH=tests python -m benchmarks.rule_cost [--instances 1000] [--seconds 180]
 """
 
 import argparse

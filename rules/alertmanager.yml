@@ -95,6 +95,18 @@ inhibit_rules:
       - replicaset = ""
     equal: *cluster
 
+  # A promoted standby no longer confirms commits, and a commit that hangs stays prepared on other shards.
+  - source_matchers:
+      - alertname = "ShardwatchMultipleMasters"
+    target_matchers:
+      - alertname = "ShardwatchSyncReplicaMissing"
+    equal: *replicaset
+  - source_matchers:
+      - alertname = "ShardwatchSyncReplicaMissing"
+    target_matchers:
+      - alertname = "ShardwatchInDoubtTransactions"
+    equal: *cluster
+
   # A member that is down or cut off falls behind, and its slot fills.
   - source_matchers:
       - alertname = "ShardwatchReplicationBroken"

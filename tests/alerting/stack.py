@@ -47,10 +47,10 @@ def free_address():
     return f"127.0.0.1:{free_port()}"
 
 
-def shipped(name, directory, addresses):
+def shipped(name, directory, addresses, edit):
     """A copy of a shipped file, with these addresses in place of the ports that it names."""
     text = re.sub(r"127\.0\.0\.1:(\d+)", lambda found: addresses[int(found[1])], (RULES / name).read_text())
-    (directory / name).write_text(text)
+    (directory / name).write_text(edit(text))
     return directory / name
 
 
@@ -79,13 +79,12 @@ def webhook():
 
 
 @contextmanager
-def alertmanager(directory, edit=lambda text: text):
+def alertmanager(directory, edit=str):
     """Yields its address and the notifications that it has sent."""
     address = free_address()
     shutil.copy(RULES / "shardwatch.tmpl", directory)
     with webhook() as (hook, received):
-        config = shipped("alertmanager.yml", directory, {5001: hook})
-        config.write_text(edit(config.read_text()))
+        config = shipped("alertmanager.yml", directory, {5001: hook}, edit)
         flags = [f"--config.file={config}", f"--storage.path={directory}/alertmanager", "--cluster.listen-address="]
         command = [program("prometheus-alertmanager"), *flags, f"--web.listen-address={address}"]
         with running(command, directory / "alertmanager.log"):
@@ -94,11 +93,11 @@ def alertmanager(directory, edit=lambda text: text):
 
 
 @contextmanager
-def prometheus(directory, exporter, manager):
+def prometheus(directory, exporter, manager, edit=str):
     """Yields its address once it has scraped the exporter and found Alertmanager."""
     address = free_address()
     shutil.copy(RULES / "shardwatch.rules.yml", directory)
-    config = shipped("prometheus.yml", directory, {10301: exporter.url.removeprefix("http://"), 9093: manager})
+    config = shipped("prometheus.yml", directory, {10301: exporter.url.removeprefix("http://"), 9093: manager}, edit)
     flags = [f"--config.file={config}", f"--storage.tsdb.path={directory}/tsdb", f"--web.listen-address={address}"]
     with running([program("prometheus"), *flags], directory / "prometheus.log"):
         eventually(lambda: api(address, "/api/v1/alertmanagers")["data"]["activeAlertmanagers"])

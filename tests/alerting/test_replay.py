@@ -8,11 +8,12 @@ import pytest
 from scripts.rule_files import expected_alert
 
 from alerting.promtool import FIRING, gives, run
-from alerting.replays import NAMES, every_frame, loaded, story
+from alerting.replays import NAMES, every_frame, loaded, polls, story
 from alerting.stack import RULES
 from product import page_of
 from shardwatch.alerting import alert_name
 from shardwatch.checks import CATALOGUE
+from shardwatch.model import Subject
 
 USED = set(re.findall(r"shardwatch_\w+", (RULES / "shardwatch.rules.yml").read_text()))
 USED |= {"shardwatch_finding_info", "shardwatch_finding_figure"}
@@ -70,3 +71,22 @@ def check_notified(directory, names, expected, but="WritesDuringStaleRouting"):
     inputs = [series for name in names for series in in_time(name, 5, steps)]
     ever = gives(f"max by (alertname, replicaset) (present_over_time({alerts}[1d]))", f"{5 * (steps - 1)}s", expected)
     run(directory, {"input_series": inputs, "promql_expr_test": [ever]}, every="5s")
+
+
+def test_the_first_poll_after_a_restart_resolves_no_alert():
+    """A rule keeps firing if its gauge is still over, or its subject, tier or cluster is unknown."""
+    resolved = set()
+    for name in NAMES:
+        for index, before in enumerate(story(name)):
+            faults = [each for each in before.diagnosis.exceeded if not each.check.metric.endswith("_total")]
+            for after in polls(name, [index]) if faults else ():
+                found = {(each.check.key, each.subject) for each in after.diagnosis.exceeded}
+                unknown = {(check.key, result.subject) for check, result in after.diagnosis.unknown}
+                for fault in faults:
+                    scopes = {
+                        (fault.check.key, each) for each in (fault.subject, Subject(fault.subject.tier), Subject())
+                    }
+                    if (fault.check.key, fault.subject) not in found and not scopes & unknown:
+                        resolved.add((name, fault.check.name))
+    # Only an exporter that saw the weight change knows that it was never applied.
+    assert resolved == {("picodata/user-weight-zero", "OperationStuck")}
