@@ -17,6 +17,7 @@ from benchmarks.peers import peers
 from benchmarks.rig import Cluster, Scraper, cpu_seconds, memory_mib, percentile, scratch
 from product import serving, settings_for, shardwatch, watching
 from programs import eventually
+from shardwatch import footprint
 from shardwatch.observer import PAUSE, Observer
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
@@ -87,6 +88,7 @@ def _full_poll(cluster):
     """Median CPU seconds to read everything, judge it and write the gzipped page; and the instances' page URLs."""
 
     async def polls():
+        footprint.return_large_buffers()
         settings = settings_for(cluster)
         network = Sockets(settings)
         observer, metrics, page, costs = Observer(settings, network), ClusterMetrics(), None, []

@@ -71,6 +71,18 @@ def test_under_the_cap_the_largest_tables_and_those_at_fault_stay_and_totals_are
     assert values(capped, "replicaset_rows", "replicaset") == values(whole, "replicaset_rows", "replicaset")
 
 
+def test_a_cluster_too_large_for_its_cap_keeps_what_alerts_need():
+    cluster = Synthetic(instances=100, tables=5)
+    cluster.fill_memory("default_7_1")
+    cluster.frame()
+    cluster.frame()
+    capped, whole = page_of(replayed(cluster, max_series=2600)), page_of(replayed(cluster))
+    assert len(samples(capped)) <= 2600
+    assert values(capped, "dropped_series").popitem()[1] == len(samples(whole)) - len(samples(capped))
+    assert values(capped, "instance_memory_full_ratio", "instance_name") == {"default_7_1": 1}
+    assert len(values(capped, "instance_reachable", "instance_name")) == 100
+
+
 def test_gzip_holds_the_same_page_as_sections_change():
     cluster, metrics, page = Synthetic(tables=300), ClusterMetrics(), None
     for change in (lambda: None, lambda: cluster.insert("products", 5), lambda: cluster.stop("default_2_2")):

@@ -4,14 +4,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from shardwatch.footprint import without_log_extras
 from shardwatch.snapshot import Snapshot
 
-# structlog loads rich if it can, for tracebacks that we never use. That is 3 MiB of a server that needs 60.
-_rich_is_hidden = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
-import structlog  # noqa: E402
-
-if _rich_is_hidden:
-    del sys.modules["rich"]
+with without_log_extras():
+    import structlog
 
 log = structlog.get_logger()
 

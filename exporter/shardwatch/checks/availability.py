@@ -289,5 +289,5 @@ def replication_lag(cluster: Cluster, _: History) -> Iterator[Result]:
                 yield Measure(member.subject, member.lag.seconds if member.lag.backlog > 0 else 0)
             elif whole and member.read_only is None:
                 yield Unknown(member.subject, unseen(cluster, "details"))
-            else:
+            elif member.read_only is False:
                 yield Measure(member.subject, 0)

@@ -78,7 +78,8 @@ def _verdicts(tier: Tier, sizes: Sizes, earlier: Sizes | None, shares: Sequence[
         facts = {"held": skew.held, "fair": skew.fair}
         table_skew.append(Measure(subject, skew.ratio, {**facts, "replicaset": sizes.replicasets[skew.place]}))
         if placed.surprise is not None:
-            misplaced.append(Measure(subject, placed.surprise, {"strays": placed.strays, "rows": sum(placed.rows)}))
+            counts = {"strays": placed.strays, "rows": sum(placed.rows)}
+            misplaced.append(Measure(subject, placed.surprise, counts) if placed.surprise else Measure(subject, 0))
         elif table.unique_key:
             misplaced.append(Unknown(subject, "its row counts have not been read twice"))
     return _Verdicts(shares, [_tier_skew(tier, sizes, tables, shares)], table_skew, misplaced)

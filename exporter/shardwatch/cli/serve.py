@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shardwatch import __version__
+from shardwatch import __version__, footprint
 from shardwatch import recording as recordings
 from shardwatch.cli.options import FILE, Command, Target, recording_option, target_options
 from shardwatch.errors import UsageError
@@ -99,6 +99,7 @@ def run(
 ) -> None:
     from shardwatch import logs
 
+    footprint.return_large_buffers()
     logs.configure(serving.log_level, serving.log_format)
     asyncio.run(_serve(clusters, serving, playback))
 
@@ -108,7 +109,9 @@ async def _serve(
 ) -> None:
     from shardwatch.fleet import Fleet
     from shardwatch.logs import log
-    from shardwatch.web.server import start
+
+    with footprint.without_system_authorities():
+        from shardwatch.web.server import start
 
     signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):

@@ -1,7 +1,7 @@
 """A snapshot as exposition text. Families are built afresh, and written out again only when their samples change."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,14 +9,17 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.samples import Sample as Line
 
 from shardwatch.checks import CATALOGUE
-from shardwatch.model import Sizes, Subject
+from shardwatch.model import Subject, Tier
 from shardwatch.outputs import cluster_gauges, recovery_gauges  # noqa: F401  (they fill GAUGES)
 from shardwatch.outputs.gauges import GAUGES, PREFIX, Sample
-from shardwatch.outputs.size_series import TABLES, TOTALS, Selection, select, size_samples
+from shardwatch.outputs.series_cap import Selection, room_for_tables, select, thin_out
+from shardwatch.outputs.size_series import TABLES, TOTALS, size_samples
 from shardwatch.snapshot import Snapshot
 
 MOST_FINDINGS_DESCRIBED = 200  # of one check; the rest alert with their labels alone
 _SAMPLES_AT_A_TIME = 256
+
+Series = tuple[dict[str, str], float]  # labels and value
 
 
 class Family(NamedTuple):
@@ -32,7 +35,7 @@ FAMILIES: Mapping[str, Family] = {
         "1 for each finding, with its next step and the words of its message.", ("check", "severity")
     ),
     "finding_figure": Family("The numbers in a finding's message.", ("check", "severity", "figure")),
-    "dropped_series": Family("Series of tables that are left out to stay under max_series."),
+    "dropped_series": Family("Series that are left out to stay under max_series."),
     **{name: Family(help) for name, help in (TOTALS | TABLES).items()},
 }
 OWN_FAMILIES: Mapping[str, Family] = {
@@ -57,7 +60,7 @@ class _Families(NamedTuple):
         return self.families
 
 
-def section(name: str, help: str, series: Iterable[tuple[dict[str, str], float]]) -> Section:
+def section(name: str, help: str, series: Iterable[Series]) -> Section:
     is_counter = name.endswith("_total")
     family = Metric(PREFIX + name.removesuffix("_total"), help, "counter" if is_counter else "gauge")
     header, lines = generate_latest(_Families([family])), (Line(PREFIX + name, *each) for each in series)
@@ -80,56 +83,53 @@ class ClusterMetrics:
     def render(self, snapshot: Snapshot) -> dict[str, Section]:
         cluster, diagnosis = snapshot.cluster, snapshot.diagnosis
         samples: dict[str, list[Sample]] = {
-            gauge.name: list(gauge.sample(snapshot)) for gauge in GAUGES if gauge.always or not cluster.failure
+            **{gauge.name: list(gauge.sample(snapshot)) for gauge in GAUGES if gauge.always or not cluster.failure},
+            **{metric: [*values] for metric, values in diagnosis.values.items()},
+            "check_unknown": list(dict.fromkeys((each.subject, 1, check.name) for check, each in diagnosis.unknown)),
         }
+        thinned = thin_out(snapshot, samples)
         tiers = () if cluster.failure else cluster.tiers
-        sizes: list[Sizes | None] = [tier.sizes for tier in tiers]
-        found = {finding.subject for finding in diagnosis.exceeded if finding.subject.table}
-        blamed = {Subject(f.subject.tier, table=f.labels["table"]) for f in diagnosis.exceeded if "table" in f.labels}
-        if (basis := (sizes, [tier.tables for tier in tiers], blamed)) != self._selected[0]:
-            self._selected = basis, select(tiers, blamed, _room(snapshot, samples))
-        kept, dropped = self._selected[1]
+        kept, dropped = self._choose_tables(snapshot, tiers, samples)
+        if dropped:
+            shown = kept | {finding.subject for finding in diagnosis.exceeded}
+            for name in (*diagnosis.values, "check_unknown"):
+                samples[name] = [sample for sample in samples[name] if not sample[0].table or sample[0] in shown]
+        samples["dropped_series"] = [(Subject(), thinned + dropped)]
+        sections = self._write(snapshot, samples) | self._write_sizes(snapshot.name, tiers, kept)
+        return {name: section for name, section in sections.items() if section.body}
 
-        shown = kept | found
-        for metric, values in diagnosis.values.items():
-            samples[metric] = [value for value in values if not value[0].table or value[0] in shown]
-        unknown = (
-            (u.subject, 1, check.name) for check, u in diagnosis.unknown if not u.subject.table or u.subject in shown
-        )
-        samples["check_unknown"] = list(dict.fromkeys(unknown))
-        samples["dropped_series"] = [(Subject(), dropped)]
-        series = dict(zip(("finding_info", "finding_figure"), _finding_series(snapshot), strict=True))
+    def _choose_tables(
+        self, snapshot: Snapshot, tiers: Sequence[Tier], samples: Mapping[str, list[Sample]]
+    ) -> Selection:
+        findings = snapshot.diagnosis.exceeded
+        blamed = {Subject(each.subject.tier, table=each.labels["table"]) for each in findings if "table" in each.labels}
+        if (basis := ([(tier.sizes, tier.tables) for tier in tiers], blamed)) != self._selected[0]:
+            self._selected = basis, select(tiers, blamed, room_for_tables(snapshot, samples))
+        return self._selected[1]
 
+    def _write(self, snapshot: Snapshot, samples: Mapping[str, list[Sample]]) -> dict[str, Section]:
         written = {}
-        for name, current in (samples | series).items():
+        for name, current in samples.items():
             old = self._written.get(name)
-            if old and old[0] == current:
-                written[name] = old
-            else:
-                lines = series[name] if name in series else _labelled(snapshot.name, name, samples[name])
-                written[name] = current, section(name, FAMILIES[name].help, lines)
+            written[name] = old if old and old[0] == current else (current, _section_of(snapshot.name, name, current))
         self._written = written
-        if (sizes, kept) != self._sizes[0]:
-            sections = {
-                name: section(name, FAMILIES[name].help, _labelled(snapshot.name, name, values))
-                for name, values in size_samples(tiers, kept)
-            }
-            self._sizes = (sizes, kept), sections
-        everything = {name: section for name, (_, section) in written.items()} | self._sizes[1]
-        return {name: section for name, section in everything.items() if section.body}
+        findings = {
+            name: section(name, FAMILIES[name].help, lines) for name, lines in _finding_series(snapshot).items()
+        }
+        return {name: section for name, (_, section) in written.items()} | findings
+
+    def _write_sizes(self, cluster: str, tiers: Sequence[Tier], kept: frozenset[Subject]) -> dict[str, Section]:
+        """These are most of the page, so their samples are neither built nor kept to see whether they changed."""
+        if (basis := ([tier.sizes for tier in tiers], kept)) != self._sizes[0]:
+            self._sizes = basis, {name: _section_of(cluster, name, each) for name, each in size_samples(tiers, kept)}
+        return self._sizes[1]
 
 
-def _room(snapshot: Snapshot, samples: Mapping[str, list[Sample]]) -> int:
-    """What the cap leaves for tables. Instances and replicasets are never left out: alerts depend on them."""
-    checks = sum(not subject.table for values in snapshot.diagnosis.values.values() for subject, _ in values)
-    unknown = sum(not result.subject.table for _, result in snapshot.diagnosis.unknown)
-    totals = len(TOTALS) * len(snapshot.cluster.replicasets)
-    cap = snapshot.settings.max_series
-    # A margin for findings, and for gauges that become known before the next choice.
-    return cap - cap // 20 - sum(map(len, samples.values())) - checks - unknown - totals
+def _section_of(cluster: str, name: str, samples: Iterable[Sample]) -> Section:
+    return section(name, FAMILIES[name].help, _labelled(cluster, name, samples))
 
 
-def _labelled(cluster: str, name: str, samples: Iterable[Sample]) -> Iterator[tuple[dict[str, str], float]]:
+def _labelled(cluster: str, name: str, samples: Iterable[Sample]) -> Iterator[Series]:
     extra = FAMILIES[name].labels
     for subject, value, *more in samples:
         if value is not None and math.isfinite(value):
@@ -140,10 +140,10 @@ def _labelled(cluster: str, name: str, samples: Iterable[Sample]) -> Iterator[tu
             yield labels, value
 
 
-def _finding_series(snapshot: Snapshot) -> tuple[list[tuple[dict[str, str], float]], ...]:
+def _finding_series(snapshot: Snapshot) -> dict[str, list[Series]]:
     """Words and numbers go in separate series, so that a number that changes makes no new one."""
-    infos: list[tuple[dict[str, str], float]] = []
-    figures: list[tuple[dict[str, str], float]] = []
+    infos: list[Series] = []
+    figures: list[Series] = []
     described: dict[str, int] = {}
     for finding in snapshot.diagnosis.exceeded:
         check = finding.check
@@ -155,4 +155,4 @@ def _finding_series(snapshot: Snapshot) -> tuple[list[tuple[dict[str, str], floa
         words = {name: value for name, value in facts.items() if isinstance(value, str) and value}
         infos.append(({**words, **finding.labels, **key, "fix": finding.fix}, 1))
         figures += [({**key, "figure": name}, value) for name, value in facts.items() if not isinstance(value, str)]
-    return infos, figures
+    return {"finding_info": infos, "finding_figure": figures}

@@ -4,16 +4,19 @@ import asyncio
 import ssl
 from functools import cached_property
 
-import aiohttp
 import msgspec
 
 from shardwatch.addresses import Endpoint
+from shardwatch.footprint import without_system_authorities
 from shardwatch.settings import ClusterSettings, Tls
 from shardwatch.transports import MAX_REPLY_BYTES, BadReply, LoginRefused, NoAnswer, ServerError, Unsafe
 from shardwatch.transports.logins import Logins
 from shardwatch.transports.pgproto import Pgproto
 from shardwatch.transports.silence import silence
 from shardwatch.transports.tls import client_context
+
+with without_system_authorities():
+    import aiohttp
 
 _SESSION = "/api/v1/session"
 
