@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Any
 
-from shardwatch.observer import play
+from shardwatch.polling.observer import play
 from shardwatch.recording import Frame, Recording, Server
 from shardwatch.sources.postgres import queries
 from shardwatch.transports.replay import replay_settings

@@ -18,9 +18,9 @@ from benchmarks.rig import Cluster, Scraper, cpu_seconds, memory_mib, percentile
 from product import serving, settings_for, shardwatch, watching
 from programs import eventually
 from shardwatch import footprint
-from shardwatch.observer import PAUSE, Observer
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
+from shardwatch.polling.observer import PAUSE, Observer
 from shardwatch.transports.sockets import Sockets
 
 # Two clusters that give 10,000 series: (instances, tables).

@@ -64,6 +64,10 @@ groups:
             )
         )
       ) > 0
+      unless (
+        min without (instance, pod) (shardwatch_replicaset_offline) == 0
+        and ignoring (tier, replicaset, instance_name, table) max without (instance, pod) (shardwatch_sole_witness) == 1
+      )
     for: 5s
     labels:
       severity: critical
@@ -362,6 +366,10 @@ groups:
             )
         )
       ) > 0
+      unless (
+        min without (instance, pod) (shardwatch_replicaset_offline_without_data) == 0
+        and ignoring (tier, replicaset, instance_name, table) max without (instance, pod) (shardwatch_sole_witness) == 1
+      )
     for: 5m
     labels:
       severity: warning
@@ -401,6 +409,10 @@ groups:
             )
         )
       ) > 0
+      unless (
+        min without (instance, pod) (shardwatch_instance_offline) == 0
+        and ignoring (tier, replicaset, instance_name, table) max without (instance, pod) (shardwatch_sole_witness) == 1
+      )
     for: 5m
     labels:
       severity: warning

@@ -2,11 +2,11 @@
 
 from shardwatch.alerting import alert_name, runbook_page
 from shardwatch.checks import CATALOGUE
-from shardwatch.checks.wording import UNITS
 from shardwatch.outputs.gauges import GAUGES, PREFIX
 from shardwatch.outputs.metrics import FAMILIES, OWN_FAMILIES
 from shardwatch.outputs.series_cap import DISPENSABLE, SERIES_AN_INSTANCE, SPARSE
 from shardwatch.outputs.size_series import TABLES, TOTALS
+from shardwatch.text.wording import UNITS
 
 NOTICE = "<!-- Written by scripts/generate. -->"
 
@@ -75,13 +75,16 @@ def metrics():
 Every name starts with `{PREFIX}`. A series has `cluster_name`, and whichever of `tier`, `replicaset`, `instance_name`
 and `table` name its subject. What is not known has no series. The [checks](checks.md) add a gauge each.
 
-- While a cluster cannot be read, only `up`, `ready`, `cluster_info`, `cluster_unreachable`, `instance_reachable`, the
-  poll's times and the finding remain. If no poll has ended for three intervals and two `sizes_timeout`s, only `up` does.
+- While a cluster cannot be read, only `up`, `ready`, `cluster_info`, `cluster_unreachable`, `instance_reachable`,
+  `check_unknown`, the poll's times and the finding remain. If no poll has ended for three intervals and two
+  `sizes_timeout`s, only `up` does.
 - `max_series` caps a cluster's series by leaving out tables: those with a finding are kept first, then the largest.
   Every table is still judged, and counted in the `replicaset_` totals.
-- An instance has up to {SERIES_AN_INSTANCE} series. Where those alone could pass the cap, {_names(DISPENSABLE)} go too, and
-  zeros are left out of the bucket states other than `active` and of {_names(SPARSE)}. What alerts need is never left
-  out, so past about 1,100 instances the default cap is exceeded.
+- An instance has up to {SERIES_AN_INSTANCE} series. Where those alone could pass the cap, these go too:
+  {_names(DISPENSABLE)}.
+  Zeros are then left out of the bucket states other than `active`, and of
+  {_names(SPARSE)}.
+  What alerts need is never left out, so past about 1,100 instances the default cap is exceeded.
 
 {_table(["Metric", "Subject", "More labels", "Meaning"], rows)}
 """

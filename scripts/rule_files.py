@@ -7,9 +7,9 @@ from shardwatch.alerting.descriptions import FIX
 from shardwatch.alerting.expressions import duration, looks_back, quoted
 from shardwatch.checks import CATALOGUE, Check
 from shardwatch.checks.diagnosis import Finding
-from shardwatch.checks.wording import UNITS, pieces
 from shardwatch.model import Subject
 from shardwatch.settings import RuleSettings, Settings
+from shardwatch.text.wording import UNITS, pieces
 
 _HEADER = "# Written by scripts/generate. {}\n"
 _EXAMPLES = {"count": 133_249, "number": 1.5, "percent": 0.25, "bytes": 5_000_000, "duration": 600}

@@ -15,9 +15,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from programs import eventually, running
 from shardwatch.addresses import parse_address
-from shardwatch.observer import Observer, play
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
+from shardwatch.polling.observer import Observer, play
 from shardwatch.recording import Recording
 from shardwatch.settings import ClusterSettings, Password
 from shardwatch.transports.replay import replay_settings

@@ -11,10 +11,11 @@ import pytest
 
 from product import RECORDINGS, page_of, replayed, samples, settings_for, values
 from programs import eventually, program
-from shardwatch import poller, recording
-from shardwatch.fleet import Fleet
+from shardwatch import recording
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
+from shardwatch.polling import poller
+from shardwatch.polling.fleet import Fleet
 from standin import StandIn, Synthetic, Table
 
 GOLDEN = Path(__file__).with_name("golden.prom")
@@ -117,6 +118,6 @@ async def test_old_data_is_not_served(fleet, monkeypatch):
         eventually(fleet.snapshots)
         later = time.monotonic() + 3 * 600 + 21
         with monkeypatch.context() as clock:
-            clock.setattr("shardwatch.fleet.time", type("Clock", (), {"monotonic": lambda: later}))
+            clock.setattr("shardwatch.polling.fleet.time", type("Clock", (), {"monotonic": lambda: later}))
             assert (fleet.snapshots(), values(fleet.metrics(None, False), "up")) == ([], {"test": 0})
             assert b"replicaset" not in fleet.metrics(None, False)

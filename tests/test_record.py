@@ -14,7 +14,7 @@ from postgres import servers as postgres
 from product import COMMAND, RECORDINGS, ROOT, environment, found, replayed, shardwatch
 from programs import eventually, running
 from shardwatch import recording
-from shardwatch.observer import Observer
+from shardwatch.polling.observer import Observer
 from shardwatch.transports import redaction
 from shardwatch.transports.recorder import Recorder, viewpoint
 from shardwatch.transports.replay import Replay, replay_settings

@@ -5,7 +5,7 @@ import yaml
 
 from product import RECORDINGS, page_of, replayed, samples
 from shardwatch import recording
-from shardwatch.checks.wording import fill
+from shardwatch.text.wording import fill
 
 EXPECTED = yaml.safe_load((RECORDINGS / "expected.yml").read_text())
 

@@ -8,7 +8,7 @@ from yaml import safe_load
 
 from product import RECORDINGS
 from shardwatch import recording
-from shardwatch.observer import Observer
+from shardwatch.polling.observer import Observer
 from shardwatch.transports.replay import Replay, replay_settings
 
 NAMES = list(safe_load((RECORDINGS / "expected.yml").read_text()))

@@ -79,6 +79,18 @@ def test_one_of_two_exporters_cut_off_is_quiet_until_the_other_is_too(tmp_path):
     check_firing(tmp_path, inputs, {"9m": [], "11m": [alert]}, only=["ClusterUnreachable"])
 
 
+@pytest.mark.parametrize("sole_witness", [0, 1])
+def test_an_outage_that_no_instance_can_confirm_needs_both_exporters(tmp_path, sole_witness):
+    shard = {**A, **TIER, "replicaset": "r1"}
+    inputs = [
+        series("replicaset_offline", {**shard, **X}, "1+0x20"),
+        series("replicaset_offline", {**shard, **Y}, "0+0x9 1+0x9"),
+        *(series("sole_witness", {**A, **each}, f"{sole_witness}+0x20") for each in (X, Y)),
+    ]
+    alert = {"alertname": "ShardwatchReplicasetOffline", "severity": "critical", **shard}
+    check_firing(tmp_path, inputs, {"9m": [] if sole_witness else [alert], "12m": [alert]}, only=["ReplicasetOffline"])
+
+
 @pytest.mark.parametrize("scope", [MEMBER, TIER, {}], ids=["subject", "tier", "cluster"])
 def test_an_alert_outlasts_hours_of_unknown_and_ends_on_good_news(tmp_path, scope):
     inputs = [

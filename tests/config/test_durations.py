@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardwatch.durations import parse_duration
 from shardwatch.errors import UsageError
+from shardwatch.text.durations import parse_duration
 
 
 @pytest.mark.parametrize(
@@ -47,5 +47,5 @@ def test_any_text_is_refused_or_within_the_limits(text):
 
 def test_a_flag_with_a_duration_does_not_load_yaml():
     subprocess.run(
-        [sys.executable, "-c", "import shardwatch.durations, sys; assert 'yaml' not in sys.modules"], check=True
+        [sys.executable, "-c", "import shardwatch.text.durations, sys; assert 'yaml' not in sys.modules"], check=True
     )

@@ -8,7 +8,7 @@ import msgspec
 
 from shardwatch.addresses import Endpoint
 from shardwatch.checks import Severity
-from shardwatch.observer import play
+from shardwatch.polling.observer import play
 from shardwatch.recording import Recording, load
 from shardwatch.transports.replay import Replay, replay_settings
 

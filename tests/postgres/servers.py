@@ -15,7 +15,7 @@ import psycopg
 from programs import eventually, free_port, program
 from shardwatch.addresses import Endpoint
 from shardwatch.checks import Severity
-from shardwatch.observer import Observer
+from shardwatch.polling.observer import Observer
 from shardwatch.settings import ClusterSettings, Password, Tuning
 from shardwatch.sources.postgres.grants import grants
 from shardwatch.transports.sockets import Sockets

@@ -4,8 +4,8 @@ import pytest
 
 from postgres.replays import change, found, last_look, recorded, server
 from shardwatch.cli.demo import SCENARIOS
-from shardwatch.observer import play
 from shardwatch.outputs import recovery_gauges
+from shardwatch.polling.observer import play
 from shardwatch.recording import load
 from shardwatch.sources.postgres import queries
 from shardwatch.sources.postgres.grants import grants

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shardwatch.addresses import parse_endpoint
-from shardwatch.observer import Observer
+from shardwatch.polling.observer import Observer
 from shardwatch.recording import load
 from shardwatch.transports.replay import Replay, replay_settings
 

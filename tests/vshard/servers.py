@@ -14,7 +14,7 @@ import tarantool
 
 from programs import eventually, free_port, program, running
 from shardwatch.addresses import Endpoint
-from shardwatch.observer import Observer
+from shardwatch.polling.observer import Observer
 from shardwatch.settings import ClusterSettings, Password
 from shardwatch.sources.vshard.grants import grants
 from shardwatch.transports.sockets import Sockets

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardwatch.cli.demo import SCENARIOS
-from shardwatch.observer import play
+from shardwatch.polling.observer import play
 from shardwatch.recording import load
 from shardwatch.settings import TableFilter
 from shardwatch.transports.replay import replay_settings

@@ -14,7 +14,7 @@ import msgspec
 
 from shardwatch import recording
 from shardwatch.addresses import Endpoint
-from shardwatch.observer import play
+from shardwatch.polling.observer import play
 from shardwatch.transports.replay import replay_settings
 from shardwatch.web.server import start
 

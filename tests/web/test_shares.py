@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from shardwatch import recording
-from shardwatch.observer import Observer
+from shardwatch.polling.observer import Observer
 from shardwatch.transports.replay import Replay, replay_settings
 from shardwatch.web.shares import COLUMNS
 from shardwatch.web.status_page import ClusterView, render

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from shardwatch.alerting.expressions import quoted
 from shardwatch.checks import Check
 from shardwatch.checks.long_range import LongRangeCheck
-from shardwatch.checks.wording import pieces
 from shardwatch.settings import RuleSettings
+from shardwatch.text.wording import pieces
 
 FIX = "Fix: "
 NO_DETAILS = "Run `shardwatch check`, or open the status page, for the details."

@@ -96,6 +96,9 @@ def _condition(check: Check) -> str:
     if bridge := min(check.hold // 2, _LONGEST_BRIDGE):
         kept = _block(merged(f"last_over_time({gauge}[{duration(bridge)}])", how), f"or {kept}")
     condition = f"{_block(merged(gauge, how), f'or {kept} and {_unknown(check)}')} {over}"
+    if check.witnessed:
+        alone = f"and ignoring ({', '.join(Subject._fields)}) {merged('shardwatch_sole_witness')} == 1"
+        condition += f"\nunless {_block(merged(gauge, 'min') + ' == 0', alone)}"
     if not check.unless:
         return condition
     held_back = f"ignoring ({', '.join(Subject._fields[1:])}) {merged(f'shardwatch_{check.unless}')} == 1"

@@ -10,9 +10,9 @@ from shardwatch.checks.diagnosis import Diagnosis
 from shardwatch.checks.history import History
 from shardwatch.checks.movement import misrouted
 from shardwatch.checks.readiness import obstacles
-from shardwatch.checks.wording import listing
 from shardwatch.errors import UsageError
 from shardwatch.model import Cluster, Tier
+from shardwatch.text.wording import listing
 
 Span = tuple[int, int, str]  # first bucket, last bucket, replicaset
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from shardwatch.quoting import sql_name
+from shardwatch.text.quoting import sql_name
 
 _MOST_GROWTH = 8  # of a page over the widest that has been counted
 _PARTS = 4  # that a failed page is cut into

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from shardwatch.audit.ownership import Ownership
 from shardwatch.audit.survey import Survey
 from shardwatch.audit.tally import Tally
-from shardwatch.checks.wording import listing
-from shardwatch.quoting import lua_text, sql_name, sql_text
 from shardwatch.sources.picodata.catalog import NO_LIMITS
+from shardwatch.text.quoting import lua_text, sql_name, sql_text
+from shardwatch.text.wording import listing
 
 Step = tuple[str, list[str]]  # what to do, and its commands
 

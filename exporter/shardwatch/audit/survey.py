@@ -8,14 +8,14 @@ from typing import NamedTuple
 from shardwatch.audit.ownership import CannotJudge, Ownership, doubts, joined, right_routers, upsets
 from shardwatch.checks.diagnosis import diagnose
 from shardwatch.checks.history import History
-from shardwatch.checks.wording import listing
 from shardwatch.errors import UsageError
 from shardwatch.model import Cluster, State, Tier
-from shardwatch.observer import PAUSE
+from shardwatch.polling.observer import PAUSE
 from shardwatch.settings import ClusterSettings, TableFilter
 from shardwatch.sources.detection import AnySystem
 from shardwatch.sources.picodata import Picodata, routers
 from shardwatch.sources.picodata.catalog import NO_LIMITS
+from shardwatch.text.wording import listing
 from shardwatch.transports import Network, RequestError
 
 _LATER = "`shardwatch check` says more, and `shardwatch wait` returns when all is well."

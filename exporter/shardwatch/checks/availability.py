@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from shardwatch.checks.catalogue import Facts, Measure, Result, Severity, Unknown, check, minutes, unseen
 from shardwatch.checks.history import History
-from shardwatch.checks.wording import listing
 from shardwatch.model import Cluster, Feature, Instance, Purpose, Replicaset, State, Subject, Tier
+from shardwatch.text.wording import listing
 
 _UNCONFIRMED = "we cannot reach it, and no other instance says that it is down"
 
@@ -82,6 +82,7 @@ def _offline(cluster: Cluster, history: History, *, harmless: bool) -> Iterator[
     severity=Severity.CRITICAL,
     hold=5,
     metric="replicaset_offline",
+    witnessed=True,
     summary="A replicaset is offline, and its data is unavailable",
     says=(
         "{replicaset} is offline.",
@@ -101,6 +102,7 @@ def replicaset_offline(cluster: Cluster, history: History) -> Iterator[Result]:
     severity=Severity.WARNING,
     hold=minutes(5),
     metric="replicaset_offline_without_data",
+    witnessed=True,
     summary="A replicaset that holds no data is offline",
     says=("{replicaset} is offline.", "It holds no buckets, so no data is unavailable."),
     fix="Start {members}.",
@@ -199,6 +201,7 @@ def _alive(cluster: Cluster, instance: Instance) -> bool:
     severity=Severity.WARNING,
     hold=minutes(5),
     metric="instance_offline",
+    witnessed=True,
     summary="An instance is down",
     says=("{instance_name} is down: {why}.", "{replicaset} has {left:count} of {size:count} members left."),
     fix="Start {instance_name}, or remove it from the cluster if it is gone for good.",

@@ -6,8 +6,8 @@ from typing import Literal
 from shardwatch.checks.catalogue import Measure, Result, Severity, Unknown, check, minutes, unseen
 from shardwatch.checks.history import History
 from shardwatch.checks.movement import buckets_left
-from shardwatch.checks.wording import listing
 from shardwatch.model import Cluster, Feature, Subject, Tier
+from shardwatch.text.wording import listing
 
 MOVING = "buckets are moving"
 NO_STORAGE_COUNTS = "this version does not show the buckets that each storage holds"

@@ -7,9 +7,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from shardwatch.checks.history import History
-from shardwatch.checks.wording import pieces
 from shardwatch.model import Cluster, Feature, Subject
 from shardwatch.settings import Tunings
+from shardwatch.text.wording import pieces
 
 Facts = Mapping[str, str | float | None]
 
@@ -64,6 +64,7 @@ class Check:
     measure: Measuring | None = None  # its docstring is the gauge's help
     needs: Feature | None = None
     own_sight: bool = False  # about what one exporter sees, so replicas must all agree before it alerts
+    witnessed: bool = False  # the same, but only in a cluster whose instances cannot confirm it
     unless: str = ""  # a gauge of the tier that holds the alert back while it is 1
     secondary: bool = False  # the second rule of its name
 
@@ -99,6 +100,7 @@ def check(
     above: float = 0.0,
     needs: Feature | None = None,
     own_sight: bool = False,
+    witnessed: bool = False,
     unless: str = "",
 ) -> Callable[[Measuring], Measuring]:
     def register(measure: Measuring) -> Measuring:
@@ -115,6 +117,7 @@ def check(
                 measure=measure,
                 needs=needs,
                 own_sight=own_sight,
+                witnessed=witnessed,
                 unless=unless,
                 secondary=any(earlier.name == name for earlier in CATALOGUE),
             )

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from shardwatch.checks.catalogue import Measure, Result, Severity, Unknown, check, minutes, unseen
 from shardwatch.checks.history import History, leader_of
-from shardwatch.checks.wording import listing
 from shardwatch.model import Cluster, Feature, RaftGroup, Subject
+from shardwatch.text.wording import listing
 
 
 def _scope(group: RaftGroup) -> str:

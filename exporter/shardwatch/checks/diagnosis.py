@@ -7,9 +7,9 @@ from shardwatch.checks import CATALOGUE
 from shardwatch.checks.availability import cluster_unreachable
 from shardwatch.checks.catalogue import Check, Facts, Measure, Unknown
 from shardwatch.checks.history import History
-from shardwatch.checks.wording import fill
 from shardwatch.model import Cluster, Subject
 from shardwatch.settings import Tunings
+from shardwatch.text.wording import fill
 
 _LABELS = (*Subject._fields, "reason", "cause", "operation")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from shardwatch.checks.buckets import NO_STORAGE_COUNTS, sharded
 from shardwatch.checks.diagnosis import Diagnosis
 from shardwatch.checks.history import History
-from shardwatch.checks.wording import fill, listing
 from shardwatch.model import Cluster, Feature
+from shardwatch.text.wording import fill, listing
 
 # By `Check.key`. Each of these blocks a load when it is found.
 _MUST_PASS = frozenset(

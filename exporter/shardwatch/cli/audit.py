@@ -14,11 +14,11 @@ import click
 from shardwatch.audit.checkpoint import checkpoint_at
 from shardwatch.audit.job import Job, Progress
 from shardwatch.audit.report import lines, report
-from shardwatch.checks.wording import UNITS
 from shardwatch.cli import COULD_NOT_TELL
 from shardwatch.cli.options import FILE, Target, format_option, target_options
 from shardwatch.errors import UsageError
 from shardwatch.outputs.terminal import printable
+from shardwatch.text.wording import UNITS
 
 _STATUS = {"ok": 0, "misplaced": 2, "incomplete": COULD_NOT_TELL}
 _SECONDS_A_LINE = 10.0

@@ -12,9 +12,9 @@ from shardwatch import recording as recordings
 from shardwatch.cli import COULD_NOT_TELL
 from shardwatch.cli.options import Target, format_option, recording_option, target_options
 from shardwatch.errors import UsageError
-from shardwatch.observer import look_twice, play
 from shardwatch.outputs.report import report, verdict
 from shardwatch.outputs.terminal import show
+from shardwatch.polling.observer import look_twice, play
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
 from shardwatch.transports.sockets import Sockets

@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from shardwatch.addresses import parse_address, parse_endpoint
-from shardwatch.durations import parse_duration
 from shardwatch.errors import UsageError
 from shardwatch.recording import Recording
 from shardwatch.settings import ClusterSettings, Password, Settings
+from shardwatch.text.durations import parse_duration
 from shardwatch.transports.replay import replay_settings
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)

@@ -10,12 +10,12 @@ import click
 import msgspec
 
 from shardwatch import __version__, recording
-from shardwatch.checks.wording import UNITS
 from shardwatch.cli.options import FILE, Duration, Target, target_options
 from shardwatch.errors import UsageError
-from shardwatch.observer import PAUSE, Observer
 from shardwatch.outputs.terminal import printable
+from shardwatch.polling.observer import PAUSE, Observer
 from shardwatch.settings import ClusterSettings
+from shardwatch.text.wording import UNITS
 from shardwatch.transports.recorder import Recorder, viewpoint
 from shardwatch.transports.sockets import Sockets
 from shardwatch.whole_file import whole_file

@@ -5,6 +5,7 @@ import gc
 import signal
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from shardwatch.errors import UsageError
 from shardwatch.settings import ClusterSettings
 
 if TYPE_CHECKING:
-    from shardwatch.poller import Playback
+    from shardwatch.polling.poller import Playback
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def command(target: Target, only_check: bool, recording: Path | None, **serving:
     if only_check:
         _check(target, options.web_config)
     elif recording:
-        from shardwatch.poller import Playback
+        from shardwatch.polling.poller import Playback
 
         loaded = recordings.load(recording)
         run(lambda: [target.recorded_cluster(loaded)], options, Playback(loaded))
@@ -83,8 +84,10 @@ def command(target: Target, only_check: bool, recording: Path | None, **serving:
 def _check(target: Target, web_config: Path | None) -> None:
     from shardwatch.web.server import check_web_config
 
+    checks: list[Callable[[], object]] = [target.clusters]
+    checks += [partial(check_web_config, web_config)] if web_config else []
     mistakes = []
-    for check in (target.clusters, lambda: web_config and check_web_config(web_config)):
+    for check in checks:
         try:
             check()
         except UsageError as error:
@@ -97,7 +100,7 @@ def _check(target: Target, web_config: Path | None) -> None:
 def run(
     clusters: Callable[[], Sequence[ClusterSettings]], serving: Serving, playback: "Playback | None" = None
 ) -> None:
-    from shardwatch import logs
+    from shardwatch.polling import logs
 
     footprint.return_large_buffers()
     logs.configure(serving.log_level, serving.log_format)
@@ -107,8 +110,8 @@ def run(
 async def _serve(
     clusters: Callable[[], Sequence[ClusterSettings]], serving: Serving, playback: "Playback | None"
 ) -> None:
-    from shardwatch.fleet import Fleet
-    from shardwatch.logs import log
+    from shardwatch.polling.fleet import Fleet
+    from shardwatch.polling.logs import log
 
     with footprint.without_system_authorities():
         from shardwatch.web.server import start

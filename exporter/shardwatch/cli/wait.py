@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import click
 
-from shardwatch.checks.wording import UNITS
 from shardwatch.cli import COULD_NOT_TELL
 from shardwatch.cli.options import Duration, Target, target_options
-from shardwatch.observer import Observer
 from shardwatch.outputs.terminal import printable
+from shardwatch.polling.observer import Observer
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
+from shardwatch.text.wording import UNITS
 from shardwatch.transports.sockets import Sockets
 
 TIMED_OUT = 1

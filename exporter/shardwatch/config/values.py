@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from shardwatch.config.fields import Field, Reader, suggestion
-from shardwatch.durations import parse_duration
 from shardwatch.errors import UsageError
+from shardwatch.text.durations import parse_duration
 
 T = TypeVar("T")
 

@@ -82,6 +82,7 @@ class Cluster:
     parts: tuple[Part, ...] = ()
     busy_rate: float = 50.0  # the requests a second from which a tier's load is worth judging
     bad_lines: int = 0  # unreadable lines seen on the instances' own metrics pages since the start
+    sole_witness: bool = False  # no instance can confirm that a whole replicaset is down, so our word has to do
     transaction_manager_down: bool | None = None
     # Why a topic is unknown, where the source can say: "buckets", "weights", "tables", "operations" or "details".
     # With "members", some may be missing from `tiers`, so a subject that is absent has not left.

@@ -44,6 +44,12 @@ def cluster_info(snapshot: Snapshot) -> Iterator[Sample]:
     yield _CLUSTER, 1, snapshot.cluster.system
 
 
+@gauge("sole_witness", "cluster")
+def sole_witness(snapshot: Snapshot) -> Iterator[Sample]:
+    """1 if no instance can confirm that a replicaset is down. Then exporters must agree before that alerts."""
+    yield _CLUSTER, snapshot.cluster.sole_witness
+
+
 @gauge("ready", "cluster", always=True)
 def ready(snapshot: Snapshot) -> Iterator[Sample]:
     """1 if it is safe to load data, as `shardwatch wait` judges it."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from shardwatch.checks import Severity
-from shardwatch.checks.wording import listing
 from shardwatch.model import Instance, Replicaset, Tier
 from shardwatch.snapshot import Snapshot
+from shardwatch.text.wording import listing
 
 Json = dict[str, Any]
 

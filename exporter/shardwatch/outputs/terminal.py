@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import click
 
-from shardwatch.checks.wording import UNITS
 from shardwatch.outputs.report import Json
+from shardwatch.text.wording import UNITS
 
 _COLOURS = {"ok": "green", "info": "cyan", "warning": "yellow", "critical": "red", "unreachable": "red"}
 _LONGEST_BAR = 30

@@ -12,9 +12,9 @@ from markupsafe import Markup
 
 from shardwatch import __version__
 from shardwatch.checks.diagnosis import Finding
-from shardwatch.checks.wording import UNITS
 from shardwatch.outputs.report import Json, cluster_report, verdict
 from shardwatch.snapshot import Snapshot
+from shardwatch.text.wording import UNITS
 from shardwatch.web.shares import COLUMNS, TierView, tier_view
 
 _WORST_FIRST = ("critical", "unreachable", "no-data", "warning", "ok")

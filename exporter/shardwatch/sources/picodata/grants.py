@@ -1,7 +1,7 @@
 """The least that the monitoring user needs on Picodata."""
 
-from shardwatch.quoting import sql_name
 from shardwatch.sources.picodata.catalog import GRANTED_TABLES
+from shardwatch.text.quoting import sql_name
 
 # Picodata's SQL has no comments, so these are printed apart.
 NOTES = """\

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 from shardwatch.addresses import parse_endpoint
-from shardwatch.checks.wording import listing
 from shardwatch.model import (
     Gap,
     Instance,
@@ -25,6 +24,7 @@ from shardwatch.sources.picodata.catalog import GRANTED_TABLES, Topology
 from shardwatch.sources.picodata.listing import Listing
 from shardwatch.sources.picodata.node import Details, Node
 from shardwatch.sources.picodata.tier_reader import TierReader, own_buckets
+from shardwatch.text.wording import listing
 from shardwatch.transports import LoginRefused, Network, Unsafe
 
 _ROLES = {"Leader": RaftRole.LEADER, "Follower": RaftRole.FOLLOWER}

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shardwatch.model import Routes, State
-from shardwatch.quoting import sql_text
 from shardwatch.sources.picodata.catalog import NO_LIMITS, Topology
 from shardwatch.sources.picodata.node import Node
 from shardwatch.sources.picodata.replies import BucketRange, from_json, only_cell
+from shardwatch.text.quoting import sql_text
 from shardwatch.transports import Network, RequestError, ServerError
 
 Map = tuple[Mapping[str, int], int]  # buckets by replicaset, and a digest

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from shardwatch.addresses import Endpoint
-from shardwatch.checks.wording import listing
 from shardwatch.model import Buckets, Census, Feature, Gap, Purpose, Tier
 from shardwatch.model.recovery import StaleMetadata
 from shardwatch.settings import ClusterSettings
@@ -16,6 +15,7 @@ from shardwatch.sources.postgres.citus_commits import verdicts
 from shardwatch.sources.postgres.citus_map import Activity, Nodes, ShardMap
 from shardwatch.sources.postgres.inventory import Inventory, buckets_owned, primaries
 from shardwatch.sources.postgres.layout import COORDINATOR, TIER, TOLERANCE, Group, Node, Probes, Survey
+from shardwatch.text.wording import listing
 from shardwatch.transports import Network, Row
 
 _UNCOUNTED = Census(None, (), None)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shardwatch.addresses import Endpoint
-from shardwatch.checks.wording import listing
 from shardwatch.model import Gap, Part, Sizes, Table, TableSizes
 from shardwatch.settings import TableFilter
 from shardwatch.sources import attempt
 from shardwatch.sources.postgres.cells import number, table_name, text
 from shardwatch.sources.postgres.layout import Group, Probes
+from shardwatch.text.wording import listing
 from shardwatch.transports import Network, RequestError, Row, ServerError
 
 _LOCK_NOT_AVAILABLE = "55P03"

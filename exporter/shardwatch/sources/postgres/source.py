@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from shardwatch.addresses import Endpoint
-from shardwatch.checks.wording import listing
 from shardwatch.model import Cluster, Feature, Gap, Instance, Part, Replicaset, Tier
 from shardwatch.settings import ClusterSettings
 from shardwatch.sources import failure_of
@@ -19,6 +18,7 @@ from shardwatch.sources.postgres.probe import Probe, probe
 from shardwatch.sources.postgres.recognition import recognise
 from shardwatch.sources.postgres.roster import Roster
 from shardwatch.sources.postgres.wal import WalWatch
+from shardwatch.text.wording import listing
 from shardwatch.transports import LoginRefused, Network, ServerError
 
 BUSY_RATE = 200.0  # transactions a second
@@ -78,6 +78,7 @@ class Postgres:
             gaps=(*_gaps(members), *survey.gaps),
             parts=(state, *survey.parts),
             busy_rate=BUSY_RATE,
+            sole_witness=True,
             transaction_manager_down=manager_down if Feature.TRANSACTION_MANAGER in self._layout.features else None,
             blind=dict.fromkeys(["details", "members"] if manager_down else ["details"], _why_no_details(members)),
             remedies={**remedies.ANY_LAYOUT, **survey.remedies},

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from shardwatch.addresses import Endpoint
-from shardwatch.checks.wording import listing
 from shardwatch.model import Failure, Gap
 from shardwatch.sources import failure_of
 from shardwatch.sources.vshard.inventory import Inventory
 from shardwatch.sources.vshard.reading import BUCKET_COUNT, FUNCTION, ROUTER_INFO, STORAGE_INFO, Reading, is_denial
 from shardwatch.sources.vshard.roster import Roster
+from shardwatch.text.wording import listing
 from shardwatch.transports import BadReply, LoginRefused, RequestError
 
 _SET_UP = "Run the output of `shardwatch grants vshard` on every router and every replicaset's master."

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import islice
 
-from shardwatch.quoting import lua_text, sql_text
+from shardwatch.text.quoting import lua_text, sql_text
 
 _MOST_NAMES = 5
 

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from shardwatch import __version__
 from shardwatch.outputs.metrics import FAMILIES, OWN_FAMILIES, Section, section
 from shardwatch.outputs.page import Page
-from shardwatch.poller import Playback, Poller, Published
+from shardwatch.polling.poller import Playback, Poller, Published
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
 

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shardwatch.logs import log, log_changes
-from shardwatch.observer import Observer
 from shardwatch.outputs.metrics import ClusterMetrics, Section
+from shardwatch.polling.logs import log, log_changes
+from shardwatch.polling.observer import Observer
 from shardwatch.recording import Recording
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot

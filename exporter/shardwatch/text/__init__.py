@@ -1,0 +1,1 @@
+"""Numbers, names and durations, to and from text."""
