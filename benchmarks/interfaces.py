@@ -7,13 +7,16 @@ import subprocess
 import time
 
 import msgspec
+import pytest
 import yaml
 
 from benchmarks.made_up_citus import made_up_citus
 from benchmarks.made_up_vshard import made_up_vshard
 from benchmarks.rig import PASSWORD, Cluster, Scraper, cpu_seconds, figure, memory_mib, scratch
+from postgres import servers as postgres
 from product import COMMAND, environment, serving
 from programs import eventually
+from vshard import servers as vshard
 
 PAGES = ["/metrics", "/", "/api/v1/status", "/sd"]
 PICODATA = {
@@ -32,13 +35,13 @@ RECORDED = {
 }
 
 
-def command(*arguments):
+def command(*arguments, password=PASSWORD):
     """Its CPU seconds and peak memory."""
     process = subprocess.Popen(
         [*COMMAND, *map(str, arguments)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=environment(PASSWORD),
+        env=environment(password),
     )
     peak = 0
     # A child's own account of its peak starts from that of its parent, so it is watched from outside.
@@ -51,11 +54,11 @@ def command(*arguments):
     return f"{ended[2].ru_utime + ended[2].ru_stime:.2f} s, {peak:.0f} MiB"
 
 
-def served(*arguments, seconds=0):
+def served(*arguments, seconds=0, password=PASSWORD):
     """Start to first full page, series, memory, CPU a minute, and the first request for each page."""
     with scratch() as directory:
         began = time.perf_counter()
-        with serving(directory, *arguments, password=PASSWORD) as exporter:
+        with serving(directory, *arguments, password=password) as exporter:
             eventually(lambda: set(exporter.values("up").values()) == {1})
             start, pid, scraper = time.perf_counter() - began, exporter.process.pid, Scraper(exporter.url)
             before = cpu_seconds(pid)
@@ -65,6 +68,27 @@ def served(*arguments, seconds=0):
             minute = f"{(cpu_seconds(pid) - before) * 60 / seconds:.2f} s" if seconds else ""
             pages = [f"{figure(1000 * scraper.seconds(path))} ms" for path in PAGES]
             return [f"{start:.2f} s", f"{scraper.series():,}", f"{memory_mib(pid, 'VmHWM'):.0f} MiB", minute, *pages]
+
+
+@contextlib.contextmanager
+def real_postgres(directory):
+    with postgres.servers("one", "two") as shards:
+        for shard in shards:
+            shard.create().grant()
+            shard.sql("CREATE TABLE accounts AS SELECT generate_series(1, 20000) id", "ANALYZE")
+        yield f"postgres://{postgres.USER}@{','.join(shard.address for shard in shards)}", postgres.PASSWORD
+
+
+@contextlib.contextmanager
+def real_vshard(directory):
+    vshard.need_vshard()
+    with vshard.Cluster(directory, bucket_count=30_000) as cluster:
+        cluster.launch()
+        cluster.bootstrap(rows_per_bucket=2)
+        yield f"tarantool://{vshard.USER}@127.0.0.1:{cluster.port('router')}", vshard.PASSWORD
+
+
+REAL = {"PostgreSQL, 2 shards (real)": real_postgres, "vshard, 5 instances, 30,000 buckets (real)": real_vshard}
 
 
 def table(heading, rows):
@@ -88,6 +112,12 @@ def interfaces():
             commands.append(["100 clusters of 4 instances", command("check", "--config.file", config), "", "", ""])
             serves.append(["100 clusters of 4 instances", *served("--config.file", config, seconds=60)])
             rules = [command("rules"), command("rules", "--config.file", config), command("--version")]
+        for name, start in REAL.items():
+            with contextlib.suppress(pytest.skip.Exception), start(directory) as (address, password):
+                runs = [["wait"], ["check"], ["record", "--output", file]]
+                wait, check, record = (command(*words, address, password=password) for words in runs)
+                commands.append([name, check, wait, record, ""])
+                serves.append([name, *served(address, seconds=60, password=password)])
         for name, make in RECORDED.items():
             file.write_bytes(gzip.compress(msgspec.json.encode(make()), 1))
             commands.append([f"{name} (replayed)", command("check", "--recording", file), "", "", ""])

@@ -195,7 +195,9 @@ def audit():
 def time_to_page():
     from benchmarks.time_to_page import measure
 
-    yield Row("Replicaset killed, to webhook", measure(), "s", 30, "limit")
+    real = bool(shutil.which("picodata"))
+    what = f"{'Real' if real else 'Stand-in'} replicaset killed, to webhook, worst of 3"
+    yield Row(what, max(measure(real=real) for _ in range(3)), "s", 30, "limit")
 
 
 def growth():
