@@ -1,4 +1,7 @@
-"""Unpacks the programs that the tests need from Debian packages into .tools/, without root and without services."""
+"""Unpacks the programs that the tests need from Debian packages into .tools/, without root and without services.
+
+Two that Debian 12 lacks come from conda-forge, on a machine that has micromamba.
+"""
 
 import os
 import re
@@ -16,16 +19,18 @@ PACKAGES = {
     "postgresql": ["postgres", "initdb", "pg_ctl", "pg_basebackup", "psql"],
     "tarantool": ["tarantool"],
     "chromium": ["chromium"],
+    "systemd": ["systemd-analyze"],
 }
+CONDA_PACKAGES = {"kubernetes-helm": "helm", "docker-compose": "docker-compose"}
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
-APT, ROOT, BIN = TOOLS / "apt", TOOLS / "root", TOOLS / "bin"
+APT, ROOT, BIN, CONDA = TOOLS / "apt", TOOLS / "root", TOOLS / "bin", TOOLS / "conda"
 
 
 def find(program: str) -> str | None:
     """The machine's own copy if it has one, else ours. Debian keeps PostgreSQL's servers off PATH."""
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    return shutil.which(program, path=os.pathsep.join(map(str, [*os.get_exec_path(), *postgres, BIN])))
+    return shutil.which(program, path=os.pathsep.join(map(str, [*os.get_exec_path(), *postgres, BIN, CONDA / "bin"])))
 
 
 def apt_get(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
@@ -80,7 +85,7 @@ def write_launcher(program: str) -> None:
         return
     redirection = relocate_templates(binary) if program in PACKAGES["prometheus-alertmanager"] else ""
     arch = sysconfig.get_config_var("MULTIARCH")
-    libraries = [ROOT / "usr/lib" / arch, ROOT / "lib" / arch, ROOT / "usr/lib" / arch / "pulseaudio"]
+    libraries = [ROOT / "lib" / arch, *(ROOT / "usr/lib" / arch / own for own in ("", "pulseaudio", "systemd"))]
     fonts = TOOLS / "fonts.conf"
     fonts.write_text(
         '<fontconfig><include ignore_missing="yes">/etc/fonts/fonts.conf</include>'
@@ -96,6 +101,13 @@ def write_launcher(program: str) -> None:
     (BIN / program).chmod(0o755)
 
 
+def fetch_from_conda_forge() -> None:
+    if shutil.which("micromamba") and not all(map(find, CONDA_PACKAGES.values())):
+        print(f"Fetching {', '.join(CONDA_PACKAGES)} into {CONDA}", file=sys.stderr)
+        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", CONDA, "--channel", "conda-forge"]
+        subprocess.run([*create, *CONDA_PACKAGES], check=False)
+
+
 def main() -> None:
     """Fetches the packages named on the command line, or else those whose programs are missing."""
     missing = sys.argv[1:] or [package for package, programs in PACKAGES.items() if not all(map(find, programs))]
@@ -107,6 +119,8 @@ def main() -> None:
             unpack(package)
             for program in PACKAGES.get(package, []):
                 write_launcher(program)
+    if not sys.argv[1:]:
+        fetch_from_conda_forge()
 
 
 if __name__ == "__main__":

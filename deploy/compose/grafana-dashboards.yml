@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: shardwatch
+    type: file
+    folder: shardwatch
+    options:
+      path: /dashboards

@@ -1,0 +1,5 @@
+# /etc/shardwatch/shardwatch.yml, for shardwatch.service. docs/configuration.md has every key.
+clusters:
+  - name: shop
+    addresses: postgres://monitor@db-1.example.org:4327,db-2.example.org:4327,db-3.example.org:4327
+    password_file: /run/credentials/shardwatch.service/password

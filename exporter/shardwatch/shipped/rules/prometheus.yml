@@ -1,0 +1,1 @@
+../../../../rules/prometheus.yml

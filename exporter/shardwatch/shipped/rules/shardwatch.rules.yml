@@ -1,0 +1,1 @@
+../../../../rules/shardwatch.rules.yml
