@@ -20,8 +20,7 @@ WRITES = Look(words={0: ("writable", "text"), 1: ("read-only", "text")})
 
 ANSWERS = q.merged("instance_reachable", INSTANCE)
 KNOWN = q.merged("instance_info", INSTANCE)
-# The check gives 0 for an instance that is down, which another check reports.
-LAG = f"{q.merged('instance_replication_lag_seconds', INSTANCE)} and {ANSWERS} == 1"
+LAG = q.merged("instance_replication_lag_seconds", INSTANCE)
 MEMORY = f"max by ({INSTANCE}) ({q.raw('instance_memory_used_bytes')} / {q.raw('instance_memory_quota_bytes')})"
 INSTANCES = " or ".join(
     [

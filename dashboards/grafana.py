@@ -140,11 +140,7 @@ def table(
         to = "/d/shardwatch-cluster?var-cluster=${__value.raw:percentencode}&${datasource:queryparam}&${job:queryparam}"
         overrides.append(_override(labels["cluster_name"], {"links": [{"title": "Open this cluster", "url": to}]}))
     if "fix" in labels:
-        wide = {
-            "custom.minWidth": 600,
-            "custom.inspect": True,
-            "custom.cellOptions": {"type": "auto", "wrapText": True},
-        }
+        wide = {"custom.minWidth": 600, "custom.inspect": True, "custom.wrapText": True}
         overrides.append(_override(labels["fix"], wide))
     return _panel(
         "table",
@@ -199,7 +195,7 @@ def dashboard(name: str, about: str, rows: Mapping[str, Sequence[Json]], *, one_
     ]
     if one_cluster:
         variables.append(_variable("cluster", "Cluster", f"shardwatch_up{{{EXPORTERS}}}", "cluster_name", many=False))
-    siblings = {"type": "dashboards", "title": "shardwatch", "tags": ["shardwatch"]}
+    siblings = {"type": "dashboards", "title": "shardwatch", "tags": ["shardwatch"], "icon": "", "tooltip": ""}
     return {
         "uid": f"shardwatch-{name.lower()}",
         "title": f"shardwatch: {name}",

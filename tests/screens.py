@@ -30,8 +30,8 @@ def page(snapshot, name):
 
 
 @contextlib.contextmanager
-def prometheus(directory: Path, scrapes, *flags):
-    """Yields a Prometheus that has seen these (job, instance, page, times), and its address."""
+def prometheus(directory: Path, scrapes, rule_files=()):
+    """Yields the address of a Prometheus that has seen these (job, instance, page, times)."""
     with (directory / "history").open("wb") as history:
         for job, instance, text, times in scrapes:
             target = f'{{job="{job}",instance="{instance}",pod="{instance}",'.encode()
@@ -43,8 +43,8 @@ def prometheus(directory: Path, scrapes, *flags):
     data, config, address = directory / "data", directory / "prometheus.yml", f"127.0.0.1:{free_port()}"
     backfill = [program("promtool"), "tsdb", "create-blocks-from", "openmetrics", directory / "history", data]
     subprocess.run(backfill, check=True, stdout=subprocess.DEVNULL)
-    config.write_text("{}")
-    flags = [f"--config.file={config}", f"--storage.tsdb.path={data}", f"--web.listen-address={address}", *flags]
+    config.write_text(json.dumps({"rule_files": [str(path) for path in rule_files]}))
+    flags = [f"--config.file={config}", f"--storage.tsdb.path={data}", f"--web.listen-address={address}"]
     with running([program("prometheus"), "--storage.tsdb.retention.time=100y", *flags], directory / "log"):
         eventually(lambda: urlopen(f"http://{address}/-/ready", timeout=30).status == 200)
         yield f"http://{address}"
@@ -58,16 +58,16 @@ def ask(url, endpoint, **form):
         raise AssertionError(f"{error.read().decode()}\n{form}") from None
 
 
-def run(url, target, *, job=".*", cluster="", seconds=300):
+def run(url, target, *, job=".*", cluster="", seconds=300, now=NOW):
     """Fills in the variables as Grafana does, and gives each series' labels and its value at the end, or None."""
     query = target["expr"]
     for name, value in {"__range": f"{seconds}s", "__interval": f"{STEP}s", "job": job, "instance": ".*"}.items():
         query = query.replace(f"${name}", value)
     query = query.replace("$cluster", cluster.replace("\\", "\\\\"))
     if target.get("instant"):
-        return [(each["metric"], float(each["value"][1])) for each in ask(url, "query", query=query, time=NOW)]
-    lines = ask(url, "query_range", query=query, start=NOW - seconds, end=NOW, step=STEP)
-    return [(each["metric"], float(each["values"][-1][1]) if each["values"][-1][0] == NOW else None) for each in lines]
+        return [(each["metric"], float(each["value"][1])) for each in ask(url, "query", query=query, time=now)]
+    lines = ask(url, "query_range", query=query, start=now - seconds, end=now, step=STEP)
+    return [(each["metric"], float(each["values"][-1][1]) if each["values"][-1][0] == now else None) for each in lines]
 
 
 def shown(value, config):

@@ -125,7 +125,7 @@ services:
       create-user: {condition: service_completed_successfully}
 
   grafana:
-    image: grafana/grafana:12.1.0
+    image: grafana/grafana:12.2.0
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${ADMIN_PASSWORD}
       GF_AUTH_ANONYMOUS_ENABLED: "true"
