@@ -21,7 +21,7 @@ Nothing happens by itself: a killed instance is Online until `declare_offline`, 
         run("check", standin.address, password=standin.password)
         standin.show(2)                                 # or standin.cluster.stop("default_2")
 
-    sockets     kill freeze thaw start block unblock drop_connections advertise closed_address
+    sockets     kill freeze thaw start block unblock drop_connections advertise closed_address balancer
     replies     override("/metrics" or part of a query, REPLY or ANSWER or fault, instance=, times=), clear_overrides
     faults      Cut() Garbled() Oversized() Drip() Delay(seconds) redirect(url) SILENT HANG_UP
     the user    create_user (after user_exists=False) set_password unlock expire_tokens grant revoke

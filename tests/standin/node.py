@@ -56,7 +56,7 @@ class Port:
             self._bind()
         elif self.server is None:
             self.server = await asyncio.start_server(
-                lambda *ends: self._serve(converse, *ends), sock=self.socket, ssl=tls
+                lambda *ends: self.serve(converse, *ends), sock=self.socket, ssl=tls
             )
 
     async def awake(self):
@@ -65,7 +65,7 @@ class Port:
         if self.silence:
             raise ConnectionResetError
 
-    async def _serve(self, converse, reader, writer):
+    async def serve(self, converse, reader, writer):
         self.connections[writer] = asyncio.current_task()
         try:
             await self.awake()

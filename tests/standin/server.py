@@ -67,6 +67,7 @@ class StandIn:
         self.host, self.http_auth = host, http_auth
         self.tls = {"pgproto": tls, "http": tls if https is None else https}
         self.nodes, self._by_recorded_port, self._overrides = [], {}, []
+        self._balancers = []
         self._requests = deque(maxlen=log_size)
 
     def __enter__(self):
@@ -130,7 +131,11 @@ class StandIn:
         await conversation(self, node, reader, writer).run()
 
     async def _shut_down(self):
-        for port in [self._closed_port, *(port for node in self.nodes for port in node.ports.values())]:
+        for port in [
+            self._closed_port,
+            *self._balancers,
+            *(port for node in self.nodes for port in node.ports.values()),
+        ]:
             await port.become("refused")
             port.socket.close()
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
@@ -291,6 +296,17 @@ class StandIn:
         node.advertised.update({p: address.format(port=node.ports[p].number) for p, address in addresses.items()})
         if self.cluster:
             self.cluster.commit()
+
+    def balancer(self, *names):
+        """An address that leads to the first of these instances to be running."""
+
+        async def converse(reader, writer):
+            node = next(node for node in self._nodes(names) if node.ports["pgproto"].silence is None)
+            await node.ports["pgproto"].serve(functools.partial(self._converse, PgConversation, node), reader, writer)
+
+        self._balancers.append(port := Port(self.host))
+        self._call(port.become(None, converse))
+        return f"postgres://{quote(self.user)}@{port.address}"
 
     def override(self, what, reply, instance=None, times=math.inf):
         """Answers the page with this path, or queries that contain this text, with a REPLY, an ANSWER or a fault."""

@@ -94,10 +94,9 @@ class History:
     def trends(self, cluster: Cluster) -> Trends:
         if cluster.failure:
             return Trends({}, {}, {}, {}, {})
-        settling = {}
-        for tier in cluster.tiers:
-            last_move = self.movement[tier.name].last_move
-            settling[tier.name] = last_move is not None and cluster.at - last_move < 2 * tier.discovery_seconds
+        settling = {
+            tier.name: self.movement[tier.name].moved_within(2 * tier.discovery_seconds) for tier in cluster.tiers
+        }
         rates = {name: r.traffic.requests / r.traffic.seconds for name, r in self._loads.items() if r.traffic}
         changes = {group.subject: self.leader_changes[group.subject] for group in cluster.raft_groups}
         return Trends(self.movement, settling, rates, self.failures, changes)
@@ -111,7 +110,9 @@ class History:
     def _follow_loads(self, cluster: Cluster) -> None:
         loads = {}
         for tier in cluster.tiers:
-            unsafe = self.movement[tier.name].moving or any(self.misrouted[tier.name].values())
+            movement, wrong = self.movement[tier.name], self.misrouted[tier.name].values()
+            # A router that could not be asked is taken to trail a move by one pass, as those that are asked do.
+            unsafe = movement.moving or any(wrong) or (None in wrong and movement.moved_within(tier.discovery_seconds))
             for member in tier.members:
                 old, load = self._loads.get(member.name), member.load
                 if load is None:

@@ -29,6 +29,9 @@ class Movement:
     def idle(self) -> float:
         return 0.0 if self.since is None else self.at - self.since
 
+    def moved_within(self, seconds: float) -> bool:
+        return self.last_move is not None and self.at - self.last_move < seconds
+
     @property
     def rate(self) -> float | None:
         """Buckets a second, if they are getting fewer."""
@@ -55,9 +58,9 @@ def follow(before: Movement | None, tier: Tier, at: float) -> Movement:
     )
     moving = changed or tier.in_transit > 0
     held = {storage.name: old.held[storage.name] for storage in tier.storages if storage.name in old.held} | counts
-    now = Movement(
-        at, held, tier.bucket_count, tier.progress, before is not None, changed, moving, at if moving else old.last_move
-    )
+    # A bootstrap changes the counts too, but takes no bucket from anyone.
+    last_move = at if tier.in_transit or (changed and any(old.held.values())) else old.last_move
+    now = Movement(at, held, tier.bucket_count, tier.progress, before is not None, changed, moving, last_move)
     if tier.balanced is not False and not tier.in_transit:
         return now
     left = buckets_left(tier)

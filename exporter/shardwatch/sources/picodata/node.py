@@ -39,13 +39,14 @@ class Node:
         self.is_master = False
         self.sql: Endpoint | None = None
         self.http: Endpoint | None = None
-        self.seed: Endpoint | None = None  # an address from the user that led to this instance
+        self.seed: Endpoint | None = None  # an address from the user that led here, until one of the two has served
         self.reachable: bool | None = None  # None until it is probed
         self.verified = False  # its HTTP port has shown its name, so it may have our credentials
         self.health: Health | None = None
         self.lacks_health = False  # 25.5
         self.leader_id: int | None = None
         self.details: Details | None = None
+        self.details_asked = -math.inf
         self.sql_error: RequestError | None = None
         self.http_error: RequestError | None = None
         self.bad_lines = 0
@@ -103,24 +104,21 @@ class Node:
             self.http, self.verified, self.reachable = replace(endpoint, instance=self.name), False, None
 
     async def probe(self) -> None:
-        """Ask by HTTP, and by SQL if that does not tell who leads. Both at once if it did not the last time."""
-        both, self.health, self.leader_id = self.health is None and self.reachable is not None, None, None
+        """Ask by HTTP, and by SQL if that does not tell who leads. Both at once if either is in doubt."""
+        both = self.sql_error or self.seed or (self.health is None and self.reachable is not None)
+        self.health = self.leader_id = None
         if both:
             answered = any(await asyncio.gather(self._probe_http(), self._probe_sql()))
         else:
             answered = await self._probe_http()
             answered = (self.health is None and await self._probe_sql()) or answered
-        if not answered and self.seed and self.seed != self.sql:
-            advertised, self.sql = self.sql, self.seed
-            if not (answered := await self._probe_sql()):
-                self.sql = advertised
         self.reachable = answered
         self._answering_since = min(self._answering_since, self._network.now()) if answered else math.inf
         if not answered:
             self.details = None
 
     async def read_details(self) -> bool:
-        now = self._network.now()
+        now = self.details_asked = self._network.now()
         if self.http is None or now < self._rest_until:
             return False
         body = await attempt(self._network.get(self.http, "/metrics", slow=True))
@@ -180,17 +178,21 @@ class Node:
             raise reply
 
     async def _probe_sql(self) -> bool:
-        if self.sql is None:
-            return False
-        try:
-            if only_cell(await self._network.sql(self.sql, "SELECT pico_instance_uuid()")) != self.member.row.uuid:
-                raise BadReply("another instance answers there")
-            leader = only_cell(await self._network.sql(self.sql, "SELECT pico_raft_leader_id()"))
-        except RequestError as error:
-            self.sql_error = error.with_traceback(None)
-            return isinstance(error, ServerError)
-        self.sql_error, self.leader_id = None, int(leader) if leader.isdecimal() and len(leader) < 20 else None
-        return True
+        errors = []
+        for at in dict.fromkeys(filter(None, (self.sql, self.seed))):
+            if isinstance(leader := await attempt(self._ask_who_leads(at)), RequestError):
+                errors.append(leader)
+                continue
+            self.sql, self.seed, self.sql_error = at, None, None
+            self.leader_id = int(leader) if leader.isdecimal() and len(leader) < 20 else None
+            return True
+        self.sql_error = errors[0] if errors else None
+        return any(isinstance(error, ServerError) for error in errors)
+
+    async def _ask_who_leads(self, at: Endpoint) -> str:
+        if only_cell(await self._network.sql(at, "SELECT pico_instance_uuid()")) != self.member.row.uuid:
+            raise BadReply("another instance answers there")
+        return only_cell(await self._network.sql(at, "SELECT pico_raft_leader_id()"))
 
     def _mapped(self, host: str) -> str:
         return self._settings.address_map.get(host, host).strip("[]")

@@ -22,7 +22,7 @@ Map = tuple[Mapping[str, int], int]  # buckets by replicaset, and a digest
 class _Read(NamedTuple):
     at: float
     routes: Routes | None  # None from an instance of another tier that does not route to this one
-    failed: bool = False
+    error: RequestError | None = None
 
 
 def warm_up_seconds(bucket_count: int) -> float:
@@ -74,14 +74,17 @@ class Routers:
             elif why := hold or self._cold(node, warm_up):
                 self._reads.pop(node.name, None)
                 skipped.append(Routes(node.name, None, why=why))
-            elif (read := self._reads.get(node.name)) is None or now - read.at >= (rest if read.failed else max_age):
+            elif (read := self._reads.get(node.name)) is None or now - read.at >= (rest if read.error else max_age):
                 due.append(node)
         maps: dict[str, Map] = {}
         fresh = await asyncio.gather(*(self._read(node, topology, maps, now) for node in due))
         self._reads = {name: read for name, read in self._reads.items() if name in nodes}
         self._reads.update(zip((node.name for node in due), fresh, strict=True))
         self.routes = (*(read.routes for read in self._reads.values() if read.routes), *skipped)
-        return not any(read.failed for read in fresh) if due else None
+        for name, read in self._reads.items():
+            if read.error and not isinstance(read.error, ServerError):
+                nodes[name].sql_error = nodes[name].sql_error or read.error
+        return not any(read.error for read in fresh) if due else None
 
     def agreed(self) -> Mapping[str, int] | None:
         """Buckets by replicaset, if every map that was read is the same."""
@@ -96,6 +99,8 @@ class Routers:
                 continue
             if not members:
                 return f"{replicaset} is offline"
+            if any(node.member.incarnation == 1 for node in members):
+                continue  # it has never been away: it is new, and routers keep their maps when one joins
             if all(node.reachable and self._is_young(node, warm_up) for node in members):
                 return f"{replicaset} has been up for under {warm_up:.0f} s, and asking now could keep routers stale"
         return ""
@@ -115,15 +120,11 @@ class Routers:
             text = await read_ranges(self._network, node, self._tier)
             if text not in maps:
                 maps[text] = _summary(owners(text, topology))
-        except ServerError as error:
+        except RequestError as error:
             # 26.1 says this of a tier that an arbiter has not been told of since its restart.
             if "doesn't exist" in str(error) and node.member.row.tier != self._tier:
                 return _Read(now, None)
-            return _Read(now, Routes(node.name, None, why=str(error)), failed=True)
-        except RequestError as error:
-            node.sql_error = error.with_traceback(None)
-            return _Read(now, Routes(node.name, None, why=str(error)), failed=True)
-        node.sql_error = None
+            return _Read(now, Routes(node.name, None, why=str(error)), error.with_traceback(None))
         return _Read(now, Routes(node.name, *maps[text]))
 
 

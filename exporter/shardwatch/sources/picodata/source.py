@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 
 from shardwatch.addresses import Endpoint
-from shardwatch.model import Cluster, Feature, Operation, Part, Table, Tier
+from shardwatch.model import Cluster, Feature, Operation, Part, State, Table, Tier
 from shardwatch.settings import ClusterSettings
 from shardwatch.sources import attempt, failure_of
 from shardwatch.sources.picodata import listing, metrics_page, operations
@@ -17,7 +17,7 @@ from shardwatch.sources.picodata.picture import Picture, gaps, raft_group
 from shardwatch.sources.picodata.remedies import REMEDIES
 from shardwatch.sources.picodata.replies import only_cell
 from shardwatch.sources.picodata.tier_reader import TierReader
-from shardwatch.transports import LoginRefused, Network, NoAnswer, RequestError
+from shardwatch.transports import BadReply, LoginRefused, Network, NoAnswer, RequestError
 
 FEATURES = frozenset(
     {
@@ -45,6 +45,7 @@ class Picodata:
         self.nodes: dict[str, Node] = {}
         self._read_at_index: int | None = None  # the tables change only through the Raft log
         self._outdated = False
+        self._listed: tuple[int | None, Listing] | None = None  # at that index
         self._grants_due = -math.inf
         self._seed_host = settings.seeds[0].host
         self._errors: dict[Endpoint, RequestError] = {}
@@ -102,8 +103,9 @@ class Picodata:
 
     async def _discover(self) -> bool:
         """Start again from the addresses that the user gave."""
-        known = {node.sql: node.sql_error for node in self.nodes.values() if node.sql_error}
-        seeds = [seed for seed in self._settings.seeds if seed not in known]
+        # A stranger at a known address may be the cluster built anew.
+        failed = {n.sql for n in self.nodes.values() if n.sql_error and not isinstance(n.sql_error, BadReply)}
+        seeds = [seed for seed in self._settings.seeds if seed not in failed]
         replies = await asyncio.gather(*(attempt(self._network.sql(at, "SELECT pico_instance_uuid()")) for at in seeds))
         for seed, reply in zip(seeds, replies, strict=True):
             try:
@@ -113,7 +115,8 @@ class Picodata:
             except RequestError as error:
                 self._errors[seed] = error.with_traceback(None)
                 continue
-            self._seed_host, self._read_at_index, self.topology = seed.host, None, topology
+            self._seed_host, self.topology = seed.host, topology
+            self._read_at_index = self._schema_version = None
             self._update_nodes(topology)
             for node in self.nodes.values():
                 if node.member.row.uuid == uuid:
@@ -148,9 +151,8 @@ class Picodata:
         return sorted((node for node in self.nodes.values() if node.reachable), key=standing, reverse=True)
 
     def _sql_sources(self) -> list[tuple[Node, Endpoint]]:
-        best = [(node, node.sql) for node in self._best_informed() if node.sql]
         # An instance that has already failed us in this poll would only cost another deadline.
-        return [(node, at) for node, at in best if node.health or not node.sql_error][:MOST_TRIES]
+        return [(node, node.sql) for node in self._best_informed() if node.sql and not node.sql_error][:MOST_TRIES]
 
     async def _follow_leader(self, everything: bool) -> bool | None:
         self._outdated = True
@@ -163,7 +165,7 @@ class Picodata:
             if isinstance(topology, RequestError):
                 node.sql_error = topology
                 continue
-            node.sql_error, self.topology, self._read_at_index, self._outdated = None, topology, index, False
+            self.topology, self._read_at_index, self._outdated = topology, index, False
             await self._adopt(topology)
             return True
         return False
@@ -176,8 +178,14 @@ class Picodata:
     async def _read_listing(self) -> Listing:
         """Only when it is needed, as it sets off a call to every master."""
         nodes = self.nodes.values()
-        if all(node.reachable and node.http for node in nodes) and not self._needs_completing():
-            return Listing()
+        unseen = [node for node in nodes if not (node.reachable and node.http)]
+        if not self._needs_completing():
+            if not unseen:
+                return Listing()
+            # Of those declared Offline it tells only whether they vote, and that changes through the Raft log.
+            declared = all(not node.reachable and node.member.declared is State.OFFLINE for node in unseen)
+            if declared and self._listed and self._listed[0] == self._read_at_index:
+                return Listing(voters=self._listed[1].voters)
         if not any(node.verified for node in nodes):
             await self._try_given_http_address()
         for node in [node for node in self._best_informed() if node.verified and node.http][:MOST_TRIES]:
@@ -189,6 +197,7 @@ class Picodata:
             for name, address in listed.http_addresses.items():
                 if name in self.nodes and self.nodes[name].http is None:
                     self.nodes[name].learn_http(address)
+            self._listed = self._read_at_index, listed
             return listed
         return Listing()
 
@@ -202,17 +211,20 @@ class Picodata:
             await node.probe()
 
     async def _read_schema(self, topology: Topology) -> bool | None:
-        version = (topology.properties or {}).get("global_schema_version") or self._read_at_index or object()
+        properties = topology.properties or {}
+        # A table is listed while its creation is pending, and an abort leaves the global version as it was.
+        pending = properties.get("pending_schema_version")
+        version = properties.get("global_schema_version") or self._read_at_index or object(), pending
         if version == self._schema_version:
             return None
-        for _, at in self._sql_sources():
-            if not isinstance(tables := await attempt(self._catalog.tables(at)), RequestError):
-                admits = self._settings.tables.admits
-                self._tables = tables and {
-                    tier: tuple(t for t in each if admits(t.name)) for tier, each in tables.items()
-                }
-                self._schema_version = version
-                return tables is not None
+        for node, at in self._sql_sources():
+            if isinstance(tables := await attempt(self._catalog.tables(at)), RequestError):
+                node.sql_error = tables
+                continue
+            admits = self._settings.tables.admits
+            self._tables = tables and {tier: tuple(t for t in each if admits(t.name)) for tier, each in tables.items()}
+            self._schema_version = version
+            return tables is not None
         return False
 
     def _tables_of(self, reader: TierReader) -> tuple[Table, ...] | None:

@@ -8,7 +8,7 @@ import asyncio
 import math
 from collections.abc import Mapping, Sequence
 
-from shardwatch.model import Buckets, Sizes, Table, TableSizes
+from shardwatch.model import Buckets, Sizes, State, Table, TableSizes
 from shardwatch.settings import ClusterSettings
 from shardwatch.sources.picodata.catalog import Topology
 from shardwatch.sources.picodata.node import BYTES_A_SECOND, Node
@@ -87,13 +87,13 @@ class TierReader:
         age = now - self.sizes.at if self.sizes else math.inf
         outdated = not self._moving and (shape != self._sized or not (self.sizes and self.sizes.settled))
         floor = max((_floor(node) for node in masters.values()), default=0)
+        if shape == self._sized and not self._just_moved():
+            floor = max(floor, WHILE_IN_TROUBLE)  # garbage that is not being collected
         all_due = everything or self._elapsed(age, min(floor, interval) if outdated else interval)
         due = []
         for name, group in groups.items():
             period = self._period(name, group, now)
-            if all_due or any(
-                self._elapsed(now - n.details.at if n.details else math.inf, period) for n in group if n.verified
-            ):
+            if all_due or any(self._elapsed(now - node.details_asked, period) for node in group if node.verified):
                 due += group
             elif self._unsafe() and (node := masters.get(name)) and node.details:
                 due += [node] if self._elapsed(now - node.details.at, min(_floor(node), interval)) else []
@@ -114,14 +114,16 @@ class TierReader:
         self.buckets = buckets
         owned = {name: each.owned for name, each in buckets.items() if each is not None}
         changed = any(self._owned.get(name, count) != count for name, count in owned.items())
+        was_moving = self._moving
         self._moving = changed or any(each.in_transit for each in buckets.values() if each is not None)
         self._owned = {name: self._owned[name] for name in buckets if name in self._owned} | owned
-        if self._moving:
+        if changed or (self._moving and not was_moving):
             self._last_move = self._network.now()
 
     def _unsafe(self) -> bool:
         """Whether writes may be going astray just now, so that they are worth counting at every poll."""
-        return self._moving or (self._just_moved() and self._any_stale())
+        unread = any(routes.counts is None for routes in self.routers.routes)
+        return self._just_moved() and (self._moving or unread or self._any_stale())
 
     def _just_moved(self) -> bool:
         return self._network.now() - self._last_move < 2 * self.discovery_seconds
@@ -147,9 +149,9 @@ class TierReader:
         interval, floor = self._settings.sizes_interval, max(map(_floor, group))
         if now - since < AFTER_A_CHANGE:
             return min(floor, interval)
-        return (
-            min(max(floor, WHILE_IN_TROUBLE), interval) if any(_looks_wrong(n, len(group)) for n in group) else interval
-        )
+        expected = [node for node in group if node.reachable or node.member.declared is not State.OFFLINE]
+        troubled = any(_looks_wrong(node, len(expected)) for node in expected)
+        return min(max(floor, WHILE_IN_TROUBLE), interval) if troubled else interval
 
     def _collect_sizes(self, masters: Mapping[str, Node], tables: Sequence[Table], now: float) -> Sizes:
         read = {name: n.details.tables for name, n in masters.items() if n.details and n.details.tables}
@@ -182,5 +184,6 @@ def _looks_wrong(node: Node, members: int) -> bool:
     if node.details is None:
         return True
     page = node.details.page
-    lagging = any(seconds > NOTABLE_LAG for _, seconds in page.samples.get("tnt_replication_lag", ()))
-    return lagging or page.value("tnt_read_only") == node.is_master or len(links(page).working) < members - 1
+    working, lags = links(page).working, page.samples.get("tnt_replication_lag", ())
+    lagging = any(seconds > NOTABLE_LAG and labels.get("id") in working for labels, seconds in lags)
+    return lagging or page.value("tnt_read_only") == node.is_master or len(working) < members - 1
