@@ -2,7 +2,7 @@
 name: shardwatch
 
 x-picodata: &picodata
-  image: ${PICODATA_IMAGE:-docker.binary.picodata.io/picodata:26.1.3}
+  image: ${PICODATA_IMAGE:?set it to the 26.1 image that Picodata's installation guide names}
   command: [run]
 
 x-picodata-environment: &cluster

@@ -27,10 +27,11 @@ PATIENCE = 240
 
 def test_compose_accepts_it_with_passwords_and_asks_for_them_without(docker_compose):
     command = [docker_compose, "--file", COMPOSE, "config", "--format", "json"]
-    refused = subprocess.run(command, capture_output=True, text=True, env={"PATH": os.environ["PATH"]})
+    image = {"PICODATA_IMAGE": "picodata:26.1.3"}
+    refused = subprocess.run(command, capture_output=True, text=True, env={"PATH": os.environ["PATH"], **image})
     assert refused.returncode
     assert "PASSWORD" in refused.stderr
-    accepted = subprocess.run(command, capture_output=True, text=True, env=os.environ | PASSWORDS)
+    accepted = subprocess.run(command, capture_output=True, text=True, env=os.environ | image | PASSWORDS)
     assert (accepted.returncode, accepted.stderr) == (0, "")
     for service in json.loads(accepted.stdout)["services"].values():
         assert "Marker" not in str({**service, "environment": None})

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gzip
 import signal
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -39,9 +40,17 @@ def command(target: Target, output: Path, duration: float | None) -> None:
       shardwatch record postgres://monitor@db1:4327 -o failover.json.gz --duration 2m
     """
     settings = target.only_cluster()
-    with whole_file(output) as file, gzip.GzipFile("", "wb", compresslevel=6, fileobj=file) as packed:
+    with whole_file(output) as file, gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as packed:
         summary = asyncio.run(_record(settings, duration, packed))
     click.echo(printable(f"Wrote {output}: {summary}"))
+
+
+def _pieces(frame: recording.Frame) -> Iterator[bytes]:
+    """Its JSON, one server at a time: a large cluster's is hundreds of megabytes."""
+    yield b'{"at":%s,"instances":[' % msgspec.json.encode(frame.at)
+    for place, server in enumerate(frame.instances):
+        yield (b"," if place else b"") + msgspec.json.encode(server)
+    yield b"]}"
 
 
 async def _record(settings: ClusterSettings, duration: float | None, file: gzip.GzipFile) -> str:
@@ -55,14 +64,16 @@ async def _record(settings: ClusterSettings, duration: float | None, file: gzip.
     try:
         while not stop.is_set():
             cluster = (await observer.look(everything=True)).cluster
-            frame = msgspec.json.encode(recorder.frame())
-            if file.tell() + len(frame) + _ROOM_FOR_THE_END > recording.MAX_BYTES:
+            frame = recorder.frame()
+            if file.tell() + sum(map(len, _pieces(frame))) + _ROOM_FOR_THE_END > recording.MAX_BYTES:
                 limit = f"{recording.MAX_BYTES >> 20} MiB, the limit for a recording"
                 if not polls:
                     raise UsageError(f"one poll of this cluster is over {limit}")
                 note = f" It ended early at {limit}."
                 break
-            file.write(b"," + frame if polls else frame)
+            file.write(b"," if polls else b"")
+            file.writelines(_pieces(frame))
+            del frame  # or it would be kept through the next poll
             polls, system = polls + 1, cluster.system or system
             note = f" The cluster could not be read ({cluster.failure.detail})." if cluster.failure else ""
             left = began + (duration or 0) - recorder.now()

@@ -32,6 +32,7 @@ class Recorder:
         self._network = network
         self._ports: dict[tuple[str, str], _Port] = {}
         self._answered_at: list[float] = []
+        self._cells: dict[str | None, str | None] = {}  # every router sends the same large map, which is kept once
         self._origin: float | None = None
 
     def frame(self) -> Frame:
@@ -40,7 +41,7 @@ class Recorder:
         at = fmean(self._answered_at or [self.now()])
         self._origin = at if self._origin is None else self._origin
         servers = [_server(protocol, address, port) for (protocol, address), port in self._ports.items()]
-        self._answered_at = []
+        self._answered_at, self._cells = [], {}
         self._ports = {
             key: _Port(p.instance, p.requests, {}, p.failures) for key, p in self._ports.items() if p.failures
         }
@@ -51,7 +52,8 @@ class Recorder:
 
     async def sql(self, at: Endpoint, query: str, params: Sequence[Any] = (), *, slow: bool = False) -> list[Row]:
         asked = self._network.sql(at, query, params, slow=slow)
-        return await self._keep(self._port("pgproto", at), query_key(query), asked, lambda rows: _table(query, rows))
+        port = self._port("pgproto", at)
+        return await self._keep(port, query_key(query), asked, lambda rows: _table(query, rows, self._cells))
 
     async def get(self, at: Endpoint, path: str, *, login: bool = False, slow: bool = False) -> bytes:
         asked = self._network.get(at, path, login=login, slow=slow)
@@ -131,9 +133,10 @@ def _failure(error: RequestError) -> Answer:
     return {next(key for key, kind in FAILURES.items() if isinstance(error, kind)): str(error)}
 
 
-def _table(query: str, reply: list[Row]) -> Answer:
+def _table(query: str, reply: list[Row], cells: dict[str | None, str | None]) -> Answer:
     rows = redaction.rows(query, reply)
-    return {"columns": [[name, _TEXT] for name in next(iter(rows), ())], "rows": [[*row.values()] for row in rows]}
+    values = [[cells.setdefault(cell, cell) for cell in row.values()] for row in rows]
+    return {"columns": [[name, _TEXT] for name in next(iter(rows), ())], "rows": values}
 
 
 def _tuples(rows: list[Any]) -> Answer:

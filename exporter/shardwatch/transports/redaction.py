@@ -13,6 +13,7 @@ _ADDRESS = re.compile(r"(uri|peer|listen|address)$", re.IGNORECASE)
 # Columns of free text, which only the `SELECT *` of an older Picodata catalog brings.
 _FREE_TEXT = frozenset({"op", "status_description", "description", "format"})
 _OWN_METRICS = ("tnt_", "pico_")  # a plugin may put anything on the page
+_WHOLE_CLUSTER = "pico_instance_state{"  # the topology again, on every page
 
 
 def rows(query: str, reply: Iterable[Row]) -> list[Row]:
@@ -32,7 +33,8 @@ def _cell(row: Row, column: str) -> str | None:
 def page(path: str, body: bytes) -> str:
     text = body.decode(errors="backslashreplace")
     if path == "/metrics":
-        return "".join(f"{line}\n" for line in text.split("\n") if line.startswith(_OWN_METRICS))
+        own = (line for line in text.split("\n") if line.startswith(_OWN_METRICS))
+        return "".join(f"{line}\n" for line in own if not line.startswith(_WHOLE_CLUSTER))
     try:
         return json.dumps(document(json.loads(text)), separators=(",", ":"))
     except (ValueError, RecursionError):
