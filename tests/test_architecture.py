@@ -48,7 +48,7 @@ def test_every_part_has_its_place():
     assert parts - {"__init__", "__main__", "cli"} == MAY_IMPORT.keys()
 
 
-@pytest.mark.parametrize("part", MAY_IMPORT)
+@pytest.mark.parametrize("part", sorted(MAY_IMPORT))
 def test_imports_run_one_way(part):
     ours = {name.split(".")[1] for name in imports(part) if name.startswith("shardwatch.")}
     assert ours - {part, "__version__"} - BASE <= MAY_IMPORT[part]
