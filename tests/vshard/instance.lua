@@ -22,6 +22,7 @@ function configure()
 end
 
 configure()
+configured = true
 require('fiber').create(function()
     box.ctl.wait_rw()
     box.schema.user.passwd('admin', 'admin')

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from vshard.servers import Cluster, found, need_vshard, until, watching
+from vshard.servers import PASSWORD, USER, Cluster, DeclarativeCluster, found, need_vshard, until, watching
 
 DOCS = (Path(__file__).parents[2] / "docs/vshard.md").read_text()
 
 
-@pytest.fixture
-def empty_cluster(tmp_path):
+@pytest.fixture(params=[Cluster, DeclarativeCluster], ids=["classic", "declarative"])
+def empty_cluster(request, tmp_path):
     need_vshard()
-    with Cluster(tmp_path) as cluster:
+    with request.param(tmp_path) as cluster:
         cluster.launch()
         yield cluster
 
@@ -140,7 +140,7 @@ async def test_two_masters_and_the_conflict_between_them(cluster, observer):
 
     cluster.kill("s1b")
     shutil.rmtree(cluster.folder / "s1b")
-    cluster.start("s1b")
+    cluster.spawn("s1b")  # it cannot join while the conflict keeps its master an orphan
     cluster.admin("s1a", runbook("ReplicationBroken"))
     await until(observer, is_ready)
 
@@ -148,9 +148,7 @@ async def test_two_masters_and_the_conflict_between_them(cluster, observer):
 async def test_a_replicaset_that_holds_elections_loses_its_leader(cluster, observer):
     if cluster.admin("s1a", "return box.info.election == nil") == [True]:
         pytest.skip("this Tarantool has no elections")
-    for name, mode in (("s1a", "candidate"), ("s1b", "voter")):
-        cluster.config["instances"][name]["options"] |= {"election_mode": mode, "replication_synchro_quorum": 2}
-    cluster.reconfigure("s1b", "s1a")
+    cluster.hold_elections()
     snapshot = await until(observer, lambda snapshot: snapshot.ready and snapshot.cluster.raft_groups)
     assert [group.subject.replicaset for group in snapshot.cluster.raft_groups] == [cluster.uuid("s1")]
     cluster.kill("s1a")
@@ -161,11 +159,36 @@ async def test_a_replicaset_that_holds_elections_loses_its_leader(cluster, obser
 
 async def test_a_replica_takes_over_by_a_change_of_the_config(cluster, observer):
     cluster.kill("s2a")
-    await until(observer, shows("ReplicasetReadOnly", "InstanceOffline"))
+    before = await until(observer, shows("ReplicasetReadOnly", "InstanceOffline"))
     for replica in cluster.shard("s2")["replicas"].values():
         replica["master"] = not replica["master"]
     cluster.reconfigure("s2b", "s1a", "s1b", "router")
-    await until(observer, shows("InstanceOffline"))
+    after = await until(observer, shows("InstanceOffline"))
+    # The 7,500 writes that it replayed as a replica do not turn into load.
+    old, new = (next(i.load.requests for i in s.cluster.instances if i.name == "s2b") for s in (before, after))
+    assert 0 <= new - old < 7500
+
+
+async def test_a_disabled_master_takes_no_writes_and_a_disabled_router_holds_up_a_load(cluster, observer):
+    cluster.admin("s2a", "vshard.storage.disable()")
+    await until(observer, shows("ReplicasetReadOnly"))
+    assert cluster.admin("s2a", "return box.func.exporter_facts:call().disabled") == [True]
+    cluster.admin("s2a", "vshard.storage.enable()")
+    await until(observer, is_ready)
+    cluster.admin("router", "vshard.router.disable()")
+    assert "vshard.router.enable()" in (await observer.look()).waiting_for[0]
+
+
+async def test_the_grants_outlive_a_config_that_comes_to_name_the_user(cluster, observer):
+    if not isinstance(cluster, DeclarativeCluster):
+        pytest.skip("only a declarative config has credentials")
+    cluster.users[USER] = {"password": PASSWORD}
+    cluster.reconfigure()
+    everyone = cluster.config["instances"]
+    cluster.kill(*everyone)
+    cluster.start(*everyone)
+    await until(observer, is_ready)
+    assert not (await observer.look(everything=True)).cluster.gaps
 
 
 async def test_reads_of_one_replicaset_are_load_skew(cluster, observer):

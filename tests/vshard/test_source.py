@@ -116,6 +116,34 @@ async def test_a_lost_bucket_is_found_while_others_move():
     assert (census.lost, census.doubled) == (("3",), ())
 
 
+async def test_a_replica_that_has_fallen_behind_cannot_lose_or_double_a_bucket_for_its_master():
+    scene = Scene("healthy")
+    scene.hold("storage-2-b", (1500, 2999, "active"))
+    scene.stop("storage-2-a")
+    snapshot = await scene.look(2)
+    assert found(snapshot) == {"InstanceUnreachable"}
+    whys = {check.name: result.why for check, result in snapshot.diagnosis.unknown}
+    assert whys["BucketsMissing"] == whys["BucketsDuplicated"]
+    assert "master of every replicaset" in whys["BucketsMissing"]
+
+
+@pytest.mark.parametrize("wide", [False, True])
+async def test_a_master_on_which_vshard_is_disabled_takes_no_writes(wide):
+    scene = Scene(made_up_vshard(replicasets=20, spaces=1, buckets=3000) if wide else "healthy")
+    for request in scene.requests("exporter_facts" if wide else "vshard.storage.info", "storage-2-"):
+        request["reply"] = [request["reply"][0] | ({"disabled": True} if wide else {"is_enabled": False})]
+    assert found(await scene.look(2)) == {"ReplicasetReadOnly"}
+
+
+@pytest.mark.parametrize(("name", "on"), [("vshard.storage.info", "storage-2-b"), ("vshard.router.info", "router-1-a")])
+async def test_an_instance_whose_vshard_gives_only_errors_is_named(name, on):
+    scene = Scene("healthy", ["router-1-a", "storage-1-a"])
+    scene.requests(name, on)[0]["error"] = {"code": 33, "message": "Procedure is not defined"}
+    snapshot = await scene.look(2)
+    assert found(snapshot) == {"MonitoringIncomplete"}
+    assert f"{name} on {on}" in snapshot.cluster.gaps[0].what
+
+
 async def test_a_bucket_held_in_sent_is_a_stuck_rebalance():
     scene = Scene("healthy")
     scene.hold("storage-1", (1, 1500, "active"), (1501, 1501, "sent"))
@@ -237,6 +265,15 @@ async def test_a_storage_that_only_we_cannot_reach_is_no_outage_and_an_address_m
         scene = Scene("healthy", address_map=address_map)
         scene.servers["storage-2-a"].addresses["iproto"] = "127.0.0.1:1"
         assert found(await scene.look(2)) == expected
+
+
+@pytest.mark.parametrize("master", [{"status": "missing"}, {"status": "unreachable", "name": "storage-2-a"}])
+async def test_a_router_that_cannot_reach_a_live_master_holds_up_a_load(master):
+    scene = Scene("healthy")
+    scene.replies("vshard.router.info")[0]["replicasets"]["storage-2"]["master"] = master
+    snapshot = await scene.look(2)
+    assert (found(snapshot), snapshot.ready) == (set(), False)
+    assert "router-1-a: it cannot reach the master of storage-2" in snapshot.waiting_for[0]
 
 
 async def test_an_instance_under_two_addresses_is_one_instance():

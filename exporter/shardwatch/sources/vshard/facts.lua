@@ -12,6 +12,7 @@ function(wanted)
         facts.bucket_count = cfg.bucket_count
         facts.shard_index = cfg.shard_index
         facts.disbalance_threshold = cfg.rebalancer_disbalance_threshold
+        facts.disabled = vshard.storage.internal.is_enabled == false or nil
     end
 
     if cfg and wanted.replicasets ~= false then

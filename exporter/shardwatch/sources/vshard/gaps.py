@@ -10,7 +10,7 @@ from shardwatch.sources.vshard.inventory import Inventory
 from shardwatch.sources.vshard.reading import BUCKET_COUNT, FUNCTION, ROUTER_INFO, STORAGE_INFO, Reading, is_denial
 from shardwatch.sources.vshard.roster import Roster
 from shardwatch.text.wording import listing
-from shardwatch.transports import BadReply, LoginRefused, RequestError
+from shardwatch.transports import BadReply, LoginRefused, RequestError, ServerError
 
 _SET_UP = "Run the output of `shardwatch grants vshard` on every router and every replicaset's master."
 _ALWAYS_NEEDED = ("box.info", "box.slab.info", "_bucket", "_vspace", "_vindex", BUCKET_COUNT)
@@ -34,7 +34,7 @@ def failure(readings: list[Reading]) -> Failure:
 def gaps(roster: Roster, inventory: Inventory, weights: Mapping[str, float]) -> Iterator[Gap]:
     """An operator who gives every weight in our config has chosen to do without the function."""
     denied: defaultdict[str, list[str]] = defaultdict(list)  # instances, by request
-    refused, garbled, without_function = [], [], []
+    refused, garbled, failing, without_function = [], [], [], []
     for seat in roster.seats:
         if seat.reading is None or seat.reading.silence:
             continue
@@ -46,11 +46,13 @@ def gaps(roster: Roster, inventory: Inventory, weights: Mapping[str, float]) -> 
                 refused.append(seat.name)
             elif isinstance(error, BadReply):
                 garbled.append(f"{seat.name}: {error}")
+            elif isinstance(error, ServerError) and request in (STORAGE_INFO, ROUTER_INFO):
+                failing.append(f"{request} on {seat.name}")
         if stores and FUNCTION in seat.reading.errors and not seat.reading.lost:
             without_function.append(seat.name)
     for key, schema in inventory.schemas.items():
         if schema.bucket_space is None:
-            denied["_bucket"].append(key)
+            denied["_bucket"] += (seat.name for seat in roster.storages[key])
     if refused:
         yield Gap("login", f"The login is refused on {listing(refused)}.", _SET_UP)
     if denied:
@@ -63,6 +65,9 @@ def gaps(roster: Roster, inventory: Inventory, weights: Mapping[str, float]) -> 
         yield Gap("function", what, f"{_SET_UP} Or give every replicaset's weight under weights in the config.")
     if garbled:
         yield Gap("reply", f"A reply cannot be read from {garbled[0]}.", "Report it with `shardwatch record`.")
+    if failing:
+        step = "Call it in that instance's console to see why. It needs vshard configured, and in a global variable."
+        yield Gap("error", f"An error is all that comes of {listing(failing)}.", step)
     if hidden := [key for key, seats in roster.storages.items() if not any(seat.at for seat in seats)]:
         yield Gap("address", f"No TCP address is known for {listing(hidden)}.", "Add a router to the addresses.")
 
@@ -81,4 +86,6 @@ def blind_spots(inventory: Inventory) -> dict[str, str]:
         blind["tables"] = "sizes need the function of `shardwatch grants vshard`"
     if inventory.bucket_count is None and None not in inventory.replicasets.values():
         blind["buckets"] = "the bucket count is not known: add a router to the addresses"
+    if inventory.unconfirmed:
+        blind["buckets"] = "some ids are in doubt, and only the master of every replicaset can settle that"
     return blind

@@ -29,6 +29,7 @@ class Inventory:
         self.members: dict[Endpoint, Buckets] = {}
         self.replicasets: dict[str, Buckets | None] = {}
         self.census = Census(None, None)
+        self.unconfirmed = False  # some ids are suspect, and a master could not be asked
         self.highest_bucket = 0
         self.bucket_count: int | None = None
         self.tables: tuple[Table, ...] | None = None
@@ -69,10 +70,12 @@ class Inventory:
         self.bucket_count = _bucket_count(roster, everyone, self.highest_bucket) or self.bucket_count
         found, all_read = suspects(first.values(), self.bucket_count), None not in first.values()
         if any(found):
-            again = await self._holdings([(key, reading) for key, reading in speakers.items() if reading])
+            # Only masters confirm: a replica that has fallen behind lacks the buckets that arrived since.
+            again = await self._holdings([(key, r) for key, r in speakers.items() if r and r.writable])
             second = [again.get(reading.at) if reading else None for reading in speakers.values()]
             found, all_read = found.confirmed_by(suspects(second, self.bucket_count)), None not in second
         self.census = census(found, all_read=all_read, count_known=self.bucket_count is not None)
+        self.unconfirmed = not all_read and None not in first.values()
         self.members = {at: one.counts for at, one in held.items()}
         self.replicasets = {key: one.counts if one else None for key, one in first.items()}
         self._counted = counted

@@ -12,6 +12,7 @@ from shardwatch.sources.vshard.inventory import Inventory
 from shardwatch.sources.vshard.reading import ROUTER_INFO, Reading
 from shardwatch.sources.vshard.roster import Roster, Seat
 from shardwatch.sources.vshard.topology import Topology
+from shardwatch.text.wording import listing
 
 TIER = "default"  # vshard has no tiers
 
@@ -64,6 +65,10 @@ class Picture:
         return [seat.reading for seat in self.roster.seats if seat.reading]
 
     @cached_property
+    def _writable(self) -> set[str]:
+        return {seat.replicaset for seat in self.roster.seats if seat.reading and seat.reading.writable}
+
+    @cached_property
     def _hearsay(self) -> replication.Hearsay:
         return replication.Hearsay(self._readings)
 
@@ -109,7 +114,7 @@ class Picture:
             instance,
             version=info.version.partition("-")[0],
             uptime=info.uptime,
-            read_only=info.ro,
+            read_only=info.ro or (stores and reading.disabled),
             raft=replication.raft(info, seats, reading.time) if elects else None,
             broken_links=replication.broken_links(info, {other.member.key for other in seats}, master),
             lag=replication.lag(info, master),
@@ -132,9 +137,15 @@ class Picture:
         for seat in self.roster.seats:
             reading = seat.reading
             if reading and reading.router:
-                counts = {key: routed.buckets for key, routed in reading.router.replicasets.items()}
+                known = reading.router.replicasets
+                counts = {key: routed.buckets for key, routed in known.items()}
+                cut_off = [key for key, routed in known.items() if key in self._writable and not routed.has_master]
                 young = seat.info is not None and (seat.info.uptime or 0) < _COLD_SECONDS and not self.routers_are_warm
-                if young and sum(counts.values()) < (reading.router_bucket_count or 0):
+                if not reading.router.is_enabled:
+                    yield Routes(seat.name, None, why="it refuses requests until vshard.router.enable() is called")
+                elif cut_off:
+                    yield Routes(seat.name, None, why=f"it cannot reach the master of {listing(cut_off)}, which runs")
+                elif young and sum(counts.values()) < (reading.router_bucket_count or 0):
                     yield Routes(seat.name, None, why="it has just started, and is still discovering buckets")
                 else:
                     yield Routes(seat.name, counts)
@@ -144,8 +155,4 @@ class Picture:
 
 
 def _load(reading: Reading) -> Load | None:
-    if (stat := reading.stat) is None:
-        return None
-    # A replica counts the writes that it replays, too.
-    writes = sum(counter.total for counter in (stat.insert, stat.replace, stat.update, stat.upsert, stat.delete))
-    return Load(reading.time, stat.select.total + (writes if reading.writable else 0))
+    return Load(reading.time, reading.stat.select.total + reading.served_writes) if reading.stat else None

@@ -44,6 +44,7 @@ class Reading:
     info: BoxInfo | None = None
     slab: SlabInfo | None = None
     stat: BoxStat | None = None
+    served_writes: float = 0.0  # of those in `stat`, the ones that it did not replay as a replica
     storage: StorageInfo | None = None
     router: RouterInfo | None = None
     router_bucket_count: int | None = None
@@ -63,6 +64,11 @@ class Reading:
     @property
     def writable(self) -> bool:
         return self.info is not None and not self.info.ro
+
+    @property
+    def disabled(self) -> bool:
+        """After vshard.storage.disable(), it refuses every router's request, and its status stays green."""
+        return not self.storage.is_enabled if self.storage else bool(self.facts and self.facts.disabled)
 
     @property
     def process(self) -> tuple[str, int] | None:
@@ -88,6 +94,7 @@ class Reader:
         new.slab = await self._call(new, "box.slab.info", SlabInfo)
         if not kept or kept.stat:
             new.stat, new.time = await self._call(new, "box.stat", BoxStat), self._network.now()
+            new.served_writes = _served_writes(new, last)
         if kept:
             new.facts, new.locked, new.router_bucket_count = kept.facts, kept.locked, kept.router_bucket_count
             new.errors |= {name: kept.errors[name] for name in (FUNCTION, BUCKET_COUNT) if name in kept.errors}
@@ -158,6 +165,13 @@ class Reader:
             return None
         values = await attempt(self._network.call(reading.at, prefix + name, args, slow=slow))
         return _parsed(reading, name, values if isinstance(values, RequestError) else next(iter(values), None), shape)
+
+
+def _served_writes(new: Reading, last: Reading | None) -> float:
+    """A replica counts the writes that it replays, too. They must not turn into load when it is promoted."""
+    if new.stat and last and last.stat and last.process == new.process:
+        return last.served_writes + (new.stat.writes - last.stat.writes if new.writable else 0)
+    return new.stat.writes if new.stat and new.writable else 0
 
 
 def without_sizes(reading: Reading) -> None:

@@ -1,8 +1,9 @@
 """vshard's own next steps. docs/vshard.md has them at length."""
 
 REMEDIES = {
-    "ReplicasetReadOnly": "Start its master. If that is gone, make {members} the master in the config of every "
-    "storage and router. If box.info.ro_reason is 'orphan', repair replication first.",
+    "ReplicasetReadOnly": "Start its master. If that is gone and there are no elections, make {members} the master in "
+    "the config of every storage and router. If box.info.ro_reason is 'orphan', repair replication first. If "
+    "box.info.ro is false, vshard is switched off there: call vshard.storage.enable().",
     "MultipleMasters": "Leave one master of {replicaset} in the config, and apply that config on all of its members "
     "and on every router. Then check box.info.replication for a conflict.",
     "InstanceOffline": "Start {instance_name}, or take it out of the sharding config if it is gone for good.",
@@ -19,7 +20,7 @@ REMEDIES = {
     "one that stays. On the other, retire the bucket as docs/vshard.md shows; bucket_force_drop is refused.",
     "BucketCountMismatch": "Stop writes, set bucket_count to the highest id in _bucket in the config of every "
     "instance, and restart those that differed. Rows written through such a router are in the wrong buckets.",
-    "RebalanceStuck": "See that every master runs and that no bucket is lost or doubled, and read the log of the "
+    "RebalanceStuck": "See that every storage runs and that no bucket is lost or doubled, and read the log of the "
     "master of {replicaset}. Then call vshard.storage.rebalancer_enable() and rebalancer_wakeup() on every master.",
     "RouterStale": "Call vshard.router.discovery_set('on') and vshard.router.discovery_wakeup() on {instance_name}, "
     "and see that its config lists every replicaset.",

@@ -113,6 +113,10 @@ class BoxStat(Struct, rename="upper"):
     upsert: Counter
     delete: Counter
 
+    @property
+    def writes(self) -> float:
+        return sum(counter.total for counter in (self.insert, self.replace, self.update, self.upsert, self.delete))
+
 
 class Contact(Struct):
     """A member as a router or another storage sees it."""
@@ -157,6 +161,10 @@ class RoutedReplicaset(Struct):
         return [contact for contact in (self.master, self.replica) if contact]
 
     @property
+    def has_master(self) -> bool:
+        return not (self.master and self.master.status in ("unreachable", "missing"))
+
+    @property
     def pings(self) -> dict[str, Service | Empty]:
         return dict(self.services.failover.replicas) if self.services and self.services.failover else {}
 
@@ -167,6 +175,7 @@ class RoutedReplicaset(Struct):
 
 class RouterInfo(Struct):
     replicasets: dict[Name, RoutedReplicaset]
+    is_enabled: bool = True
 
 
 class Neighbour(Struct):
@@ -189,6 +198,7 @@ class StorageInfo(Struct):
     replicasets: dict[Name, Neighbour]
     bucket: StoredBuckets
     uri: str = ""
+    is_enabled: bool = True
 
 
 class ConfiguredMember(Struct):
@@ -217,6 +227,7 @@ class Facts(Struct):
     bucket_count: BucketId | None = None
     shard_index: str | int | None = None
     disbalance_threshold: Amount | None = None
+    disabled: bool = False
 
 
 class BucketRow(Struct, array_like=True, gc=False):
