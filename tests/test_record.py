@@ -76,7 +76,7 @@ def test_cold_routers_are_asked_neither_live_nor_in_the_replay(output):
     with StandIn(Synthetic(uptime=0, bucket_count=300_000, tables=0)) as standin:
         live = same_as_live(output, standin.address, password=standin.password)
         assert not standin.requests("_pico_bucket")
-    assert "could keep routers stale" in live["waiting_for"][0]
+    assert "asking now could keep" in live["waiting_for"][0]
 
 
 def test_a_real_vshard_cluster_whose_replication_error_quotes_a_row(output, tmp_path):

@@ -223,7 +223,7 @@ def test_one_right_router_is_enough(standin):
 
 def test_cold_routers_are_not_asked():
     with StandIn(Synthetic(uptime=0, bucket_count=300_000, tables=[Table(rows=0)])) as standin:
-        assert "could keep routers stale" in refusal(standin)
+        assert "asking now could keep" in refusal(standin)
         assert not standin.requests("_pico_bucket")
 
 

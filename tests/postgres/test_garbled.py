@@ -5,8 +5,7 @@ import random
 import pytest
 
 from postgres.replays import last_look, recorded
-from shardwatch.outputs import recovery_gauges  # noqa: F401
-from shardwatch.outputs.gauges import GAUGES
+from product import page_of, samples
 
 NONSENSE = [None, "", "NaN", "Infinity", "-1", "0", "1e400", "9" * 5000, "t", "f", "²", "{", '"', "[]", "\\xff\n'{0}"]
 FAILURES = [{"no_answer": "timeout"}, {"bad_reply": "too large"}, {"error": {"sqlstate": "42501", "message": "no"}}]
@@ -41,5 +40,4 @@ async def test_garbled_replies_cost_only_their_own_data(story):
         assert all(finding.message for finding in snapshot.diagnosis.findings)
         names = [instance.name for instance in snapshot.cluster.instances]
         assert len(names) == len(set(names))
-        values = [sample[1] for gauge in GAUGES for sample in gauge.sample(snapshot) if sample[1] is not None]
-        assert all(abs(value) < float("inf") for value in values)
+        assert all(abs(sample.value) < float("inf") for sample in samples(page_of(snapshot)))
