@@ -63,6 +63,27 @@ def test_a_password_changed_on_the_server_leaves_sessions_working_and_locks_nobo
         assert max(standin.refused_logins.values()) == 1
 
 
+@pytest.mark.parametrize("from_the_start", [True, False])
+def test_an_instance_too_slow_for_the_timeout_does_not_lock_a_scram_user(from_the_start):
+    with StandIn(Synthetic(instances=1, factor=1), auth="scram") as standin, watching(standin, timeout=0.5) as poll:
+        if not from_the_start:
+            eventually(lambda: poll().ready)
+            standin.drop_connections()
+        standin.login_delay = 1.2
+        eventually(lambda: poll(everything=True).ready or standin.locked)
+        assert standin.refused_logins == {"default_1_1": 0}
+
+
+def test_a_refusal_that_comes_after_the_timeout_is_still_the_only_one():
+    with (
+        StandIn(Synthetic(), auth="scram") as standin,
+        watching(standin, password=Password("wrong"), timeout=0.3) as poll,
+    ):
+        standin.login_delay = 1
+        eventually(lambda: poll().cluster.failure.final)
+        assert standin.refused_logins["default_1_1"] == 1
+
+
 def test_the_password_is_posted_once_and_the_token_refreshed_after_that():
     with StandIn(Synthetic()) as standin, watching(standin) as poll:
         for _ in range(3):

@@ -24,7 +24,7 @@ Nothing happens by itself: a killed instance is Online until `declare_offline`, 
     sockets     kill freeze thaw start block unblock drop_connections advertise closed_address balancer
     replies     override("/metrics" or part of a query, REPLY or ANSWER or fault, instance=, times=), clear_overrides
     faults      Cut() Garbled() Oversized() Drip() Delay(seconds) redirect(url) SILENT HANG_UP
-    the user    create_user (after user_exists=False) set_password unlock expire_tokens grant revoke
+    the user    create_user (after user_exists=False) set_password unlock expire_tokens grant revoke login_delay
     watching    address address_of url names ca_file refused_logins locked open_connections requests forget_requests
 
 The audit query needs `grant()`, and a Synthetic or an audit-* recording.

@@ -1,5 +1,6 @@
 """PostgreSQL's wire protocol, as much of it as libpq needs, with Picodata's logins."""
 
+import asyncio
 import base64
 import os
 import re
@@ -151,6 +152,7 @@ class PgConversation:
         nonce = client_first.partition(b",r=")[2] + base64.b64encode(os.urandom(18))
         salt = self.account.salt if known else os.urandom(32)  # as the real server does
         server_first = b"r=%s,s=%s,i=%d" % (nonce, base64.b64encode(salt), SCRAM_ITERATIONS)
+        await asyncio.sleep(self.standin.login_delay)
         self.writer.write(authentication(11, server_first))
         client_final, _, proof = (await self._password_message()).rpartition(b",p=")
         request.password = proof.decode()

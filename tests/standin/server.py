@@ -67,7 +67,7 @@ class StandIn:
         self.host, self.http_auth = host, http_auth
         self.tls = {"pgproto": tls, "http": tls if https is None else https}
         self.nodes, self._by_recorded_port, self._overrides = [], {}, []
-        self._balancers = []
+        self._balancers, self.login_delay = [], 0
         self._requests = deque(maxlen=log_size)
 
     def __enter__(self):

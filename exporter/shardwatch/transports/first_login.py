@@ -12,9 +12,10 @@ import hmac
 import secrets
 import struct
 import unicodedata
+from typing import Literal
 
 from shardwatch.addresses import Endpoint
-from shardwatch.settings import Tls
+from shardwatch.settings import ClusterSettings, Tls
 from shardwatch.transports import BadReply, LoginRefused, NoAnswer, scrub
 from shardwatch.transports.tls import client_context, unverified_context
 
@@ -24,6 +25,7 @@ _OFFER_CLEARTEXT, _OFFER_SASL, _CHALLENGE = (struct.pack("!i", code) for code in
 _MOCK_SALT_BYTES = 32  # Picodata 25.5 to 26.2; a real user's salt has 16
 _MOST_ITERATIONS = 1_000_000
 _LONGEST_MESSAGE = 10_000
+LONGEST_SCRAM_LOGIN = 60.0
 
 
 def refusal(message: str, *, user_exists: bool = True) -> LoginRefused:
@@ -32,11 +34,17 @@ def refusal(message: str, *, user_exists: bool = True) -> LoginRefused:
     return LoginRefused(scrub(message), counted=is_picodata and user_exists)
 
 
-async def try_login(at: Endpoint, user: str, database: str, password: str, tls: Tls | None) -> bool:
-    """Raises `LoginRefused` if the server offers SCRAM and refuses. Leaving after any other offer costs nothing.
+async def try_login(
+    at: Endpoint, settings: ClusterSettings, database: str, password: str
+) -> Literal["scram", "cleartext", "other"]:
+    """What the server offers. Raises `LoginRefused` if it refuses SCRAM; leaving after another offer costs nothing."""
+    async with asyncio.timeout(settings.timeout) as deadline:
+        return await _try_login(at, settings.user, database, password, settings.tls, deadline)
 
-    Returns whether the server asks for the password in clear.
-    """
+
+async def _try_login(
+    at: Endpoint, user: str, database: str, password: str, tls: Tls | None, deadline: asyncio.Timeout
+) -> Literal["scram", "cleartext", "other"]:
     reader, writer = await asyncio.open_connection(at.host, at.port)
 
     async def exchange(kind: bytes, body: bytes) -> tuple[bytes, bytes]:
@@ -58,9 +66,11 @@ async def try_login(at: Endpoint, user: str, database: str, password: str, tls: 
                 pass
             case _:
                 raise ValueError
+        # From the moment that the server has the user's name, leaving may count as a refusal.
+        deadline.reschedule(asyncio.get_running_loop().time() + LONGEST_SCRAM_LOGIN)
         kind, offer = await exchange(b"", _PROTOCOL_3 + f"user\0{user}\0database\0{database}\0\0".encode())
         if kind != b"R" or not offer.startswith(_OFFER_SASL):
-            return kind == b"R" and offer == _OFFER_CLEARTEXT
+            return "cleartext" if (kind, offer) == (b"R", _OFFER_CLEARTEXT) else "other"
         first = f"n=,r={secrets.token_hex(12)}".encode()
         kind, challenge = await exchange(b"p", b"SCRAM-SHA-256\0" + struct.pack("!i", len(first) + 3) + b"n,," + first)
         if kind != b"R" or not challenge.startswith(_CHALLENGE):
@@ -75,7 +85,7 @@ async def try_login(at: Endpoint, user: str, database: str, password: str, tls: 
         raise BadReply("it does not speak the PostgreSQL protocol: check the port") from None
     finally:
         writer.transport.abort()
-    return False
+    return "scram"
 
 
 def _prove(password: str, first: bytes, challenge: bytes) -> tuple[bytes, bytes]:

@@ -16,8 +16,17 @@ from psycopg import pq
 
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings
-from shardwatch.transports import MAX_REPLY_BYTES, BadReply, NoAnswer, RequestError, Row, ServerError, scrub
-from shardwatch.transports.first_login import refusal, try_login
+from shardwatch.transports import (
+    MAX_REPLY_BYTES,
+    BadReply,
+    LoginRefused,
+    NoAnswer,
+    RequestError,
+    Row,
+    ServerError,
+    scrub,
+)
+from shardwatch.transports.first_login import LONGEST_SCRAM_LOGIN, refusal, try_login
 from shardwatch.transports.logins import Logins
 from shardwatch.transports.postgres_session import configure
 from shardwatch.transports.silence import silence
@@ -44,6 +53,8 @@ class Pgproto:
         self._buffers: dict[Endpoint, int] = {}  # the longest row that each has received
         self._turns: defaultdict[Endpoint, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._cleartext = False  # an address that the user gave asks for the password itself, as LDAP does
+        self._scram = False  # so Picodata would count a login that we leave unfinished as refused
+        self._opening: dict[tuple[Endpoint, str], asyncio.Task[Connection]] = {}  # by address and password
         self.encrypted: bool | None = True if settings.tls else None  # whether any session has used TLS
 
     async def query(self, at: Endpoint, query: str, params: Sequence[Any], timeout: float) -> list[Row]:
@@ -66,6 +77,11 @@ class Pgproto:
             return rows
 
     async def retain(self, endpoints: set[Endpoint]) -> None:
+        for login in [self._opening.pop(key) for key in list(self._opening) if key[0] not in endpoints]:
+            login.cancel()
+            [outcome] = await asyncio.gather(login, return_exceptions=True)
+            if not isinstance(outcome, BaseException):
+                await outcome.close()
         for at in self._turns.keys() - endpoints:
             await self._drop(at)
             del self._turns[at]
@@ -77,6 +93,7 @@ class Pgproto:
         settings = self._settings
         if connection.pgconn.parameter_status(b"standard_conforming_strings") is None:
             return  # Picodata, up to 26.2 at least
+        self._scram = False  # PostgreSQL locks nobody
 
         async def run(query: str) -> list[Row]:
             return (await _run(connection, query, (), settings.timeout))[0]
@@ -93,14 +110,28 @@ class Pgproto:
             await connection.close()
 
     async def _connect(self, at: Endpoint, password: str) -> Connection:
+        """A login that outlasts our wait goes on, and the next caller gets its outcome.
+
+        Giving up on four in a row would lock a SCRAM user out of an instance that is merely slow.
+        """
+        key, timeout = (at, password), self._settings.timeout
+        login = self._opening.get(key)
+        if login is None or (login.done() and not isinstance(login.exception(), LoginRefused | None)):
+            login = self._opening[key] = asyncio.create_task(self._log_in(at, password))
+        await asyncio.wait([login], timeout=timeout if self._logins.proven else 2 * timeout)
+        if not login.done():
+            raise silence(TimeoutError(), timeout)
+        return self._opening.pop(key).result()
+
+    async def _log_in(self, at: Endpoint, password: str) -> Connection:
         settings = self._settings
         database = self._database(at)
         try:
-            async with asyncio.timeout(settings.timeout):
-                if not self._logins.proven:
-                    wants_cleartext = await try_login(at, settings.user, database, password, settings.tls)
-                    self._cleartext |= wants_cleartext and at in settings.seeds
-            async with asyncio.timeout(settings.timeout):
+            if not self._logins.proven:
+                offer = await try_login(at, settings, database, password)
+                self._scram = offer == "scram"
+                self._cleartext |= offer == "cleartext" and at in settings.seeds
+            async with asyncio.timeout(LONGEST_SCRAM_LOGIN if self._scram else settings.timeout):
                 connection = await Connection.connect(
                     dbname=database,
                     user=settings.user,
@@ -109,6 +140,7 @@ class Pgproto:
                     application_name="shardwatch",
                     client_encoding="UTF8",
                     gssencmode="disable",
+                    tcp_user_timeout=int(settings.sizes_timeout * 1000),  # a host that is gone is not worth the wait
                     autocommit=True,
                     prepare_threshold=None,
                     **await self._route(at),
