@@ -84,6 +84,20 @@ def test_a_refusal_that_comes_after_the_timeout_is_still_the_only_one():
         assert standin.refused_logins["default_1_1"] == 1
 
 
+def test_no_login_is_tried_on_a_joiner_which_may_not_know_the_user_yet():
+    with StandIn(Synthetic()) as standin, watching(standin) as poll:
+        poll()
+        [joiner] = standin.cluster.join()
+        standin.cluster.set(joiner, state="Offline", incarnation=0)
+        standin.block(joiner)
+        poll()
+        standin.unblock(joiner)
+        poll()
+        assert {request.what for request in standin.requests(instance=joiner)} == {"/api/v1/config"}
+        standin.cluster.set(joiner, state="Online", incarnation=1)
+        assert poll().cluster.instances[-1].raft
+
+
 def test_the_password_is_posted_once_and_the_token_refreshed_after_that():
     with StandIn(Synthetic()) as standin, watching(standin) as poll:
         for _ in range(3):

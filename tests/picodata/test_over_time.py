@@ -47,6 +47,15 @@ def test_writes_just_after_a_bootstrap_are_safe():
         assert found(snapshot) == set()
 
 
+def test_a_replicaset_that_is_still_joining_while_buckets_move_wakes_nobody():
+    with StandIn(Synthetic()) as standin, watching(standin) as poll:
+        poll()
+        [joiner] = standin.cluster.join()
+        standin.cluster.set(joiner, state="Offline", target_state="Offline", incarnation=0)
+        standin.cluster.set("default_1", in_transit={"sending": 5})
+        assert [each.check.name for each in poll().diagnosis.findings if each.check.severity == "critical"] == []
+
+
 def test_an_sql_port_that_opens_after_the_http_port_leaves_no_gap():
     with StandIn(Synthetic(instances=6)) as standin, watching(standin) as poll:
         standin.cluster.stop("default_3", "default_2_2")  # so no router is asked, which would open a connection

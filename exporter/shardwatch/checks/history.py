@@ -75,6 +75,8 @@ class History:
         held = self.movement[tier.name].held
         if replicaset.name in held:
             return held[replicaset.name]
+        if replicaset.weight == 0 and replicaset.zero_weight == "incomplete":
+            return 0  # it never had any, and during a move the others' counts do not add up
         if tier.bucket_count and len(held) == len(tier.storages) - 1:
             return max(tier.bucket_count - sum(held.values()), 0)
         return None

@@ -61,6 +61,11 @@ class Node:
         return self.member.row.name
 
     @property
+    def joining(self) -> bool:
+        """It has never been Online, so it may not have heard of our user yet, and would refuse the login."""
+        return self.member.incarnation == 0
+
+    @property
     def page_error(self) -> RequestError | None:
         return self._page_error or self.http_error
 
@@ -83,6 +88,8 @@ class Node:
     def update(self, member: Member, seed_host: str) -> None:
         if member.incarnation != self.member.incarnation:
             self._online_since = self._network.now()
+            if self.joining:
+                self.reachable = None
         self.member = member
         if (advertised := (member.addresses, seed_host)) == self._advertised:
             return
@@ -107,7 +114,9 @@ class Node:
         """Ask by HTTP, and by SQL if that does not tell who leads. Both at once if either is in doubt."""
         both = self.sql_error or self.seed or (self.health is None and self.reachable is not None)
         self.health = self.leader_id = None
-        if both:
+        if self.joining and not self.seed:
+            answered = self.http is not None and await attempt(self._knock(self.http)) is None
+        elif both:
             answered = any(await asyncio.gather(self._probe_http(), self._probe_sql()))
         else:
             answered = await self._probe_http()
