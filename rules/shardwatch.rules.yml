@@ -474,6 +474,45 @@ groups:
         {{ $gap }}No other instance says that it is down, but its faults would go unseen.{{ $gap = " " -}}
         {{ "\n" }}Fix: {{ or $words.fix "Run `shardwatch check`, or open the status page, for the details." }}
       runbook_url: docs/runbooks/availability.md#shardwatchinstanceunreachable
+  - alert: ShardwatchRouterFailing
+    expr: |-
+      (
+        max without (instance, pod) (shardwatch_router_failing)
+        or (
+          max without (instance, pod) (last_over_time(shardwatch_router_failing[1m]))
+          or max without (alertname, alertstate, alertgroup, severity) (ALERTS{alertname="ShardwatchRouterFailing", severity="critical", alertstate="firing"})
+        ) and (
+          max without (alertname, alertstate, alertgroup, severity) (ALERTS{alertname="ShardwatchRouterFailing", severity="critical"})
+            and ignoring (check) max without (instance, pod) (shardwatch_check_unknown{check="RouterFailing"})
+          or max without (alertname, alertstate, alertgroup, severity) (ALERTS{alertname="ShardwatchRouterFailing", severity="critical"})
+            and ignoring (check, replicaset, instance_name, table) max without (instance, pod) (shardwatch_check_unknown{check="RouterFailing", replicaset="", instance_name="", table=""})
+          or max without (alertname, alertstate, alertgroup, severity) (ALERTS{alertname="ShardwatchRouterFailing", severity="critical"})
+            and ignoring (tier, replicaset, instance_name, table) (
+              (
+                max without (instance, pod) (present_over_time(shardwatch_up[5m]))
+                or max without (alertname, alertstate, alertgroup, severity) (ALERTS{alertname="ShardwatchExporterDown", severity="critical"})
+              )
+              unless max without (instance, pod) (shardwatch_up == 1 unless ignoring (check) shardwatch_check_unknown{check="RouterFailing", tier="", replicaset="", instance_name="", table=""})
+            )
+        )
+      ) > 0
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: A router fails requests although the storages are well
+      description: |-
+        {{ $words := $labels }}{{ $gap := "" -}}
+        {{ $key := "check=\"RouterFailing\", severity=\"critical\"" -}}
+        {{ range $name, $text := $labels }}{{ $key = printf "%s, %s=%q" $key $name $text }}{{ end -}}
+        {{ $form := "shardwatch_finding_%s{%s}" }}{{ $found := printf $form "info" $key | query -}}
+        {{ if not $found }}{{ $form = "last_over_time(shardwatch_finding_%s{%s}[10m])" }}{{ $found = printf $form "info" $key | query }}{{ end -}}
+        {{ if not $found }}{{ $form = "last_over_time(shardwatch_finding_%s{%s}[1d])" }}{{ $found = printf $form "info" $key | query }}{{ end -}}
+        {{ with $found }}{{ $words = (first .).Labels }}{{ end -}}
+        {{ if and $words.instance_name $words.why }}{{ $gap }}{{ $words.instance_name }} fails requests: {{ $words.why }}.{{ $gap = " " }}{{ end -}}
+        {{ $gap }}Its clients get errors, while those of other routers may not.{{ $gap = " " -}}
+        {{ "\n" }}Fix: {{ or $words.fix "Run `shardwatch check`, or open the status page, for the details." }}
+      runbook_url: docs/runbooks/availability.md#shardwatchrouterfailing
   - alert: ShardwatchReplicationBroken
     expr: |-
       (
@@ -1313,7 +1352,7 @@ groups:
         {{ $n_value := "" }}{{ range printf $form "figure" $key | query -}}
         {{ if eq .Labels.figure "value" }}{{ $n_value = . }}{{ end -}}
         {{ end -}}
-        {{ if and $words.instance_name $n_value $words.tier }}{{ $gap }}{{ $words.instance_name }} routes at least {{ template "count" (value $n_value) }} buckets of tier {{ $words.tier }} to the wrong replicaset.{{ $gap = " " }}{{ end -}}
+        {{ if and $words.instance_name $n_value $words.tier }}{{ $gap }}{{ $words.instance_name }} routes {{ template "count" (value $n_value) }} or more of the buckets in tier {{ $words.tier }} to the wrong replicaset.{{ $gap = " " }}{{ end -}}
         {{ if and $words.cost }}{{ $gap }}{{ $words.cost }}{{ $gap = " " }}{{ end -}}
         {{ "\n" }}Fix: {{ or $words.fix "Run `shardwatch check`, or open the status page, for the details." }}
       runbook_url: docs/runbooks/buckets.md#shardwatchrouterstale

@@ -1,5 +1,6 @@
 """Real programs for tests: finding them, running them, and waiting for what they do."""
 
+import itertools
 import os
 import signal
 import socket
@@ -11,6 +12,12 @@ from pathlib import Path
 import pytest
 from scripts.debian_programs import find
 
+# Ports below those that the kernel hands out, where an outgoing connection could take one before its server starts.
+# Each test worker has its own share.
+_SHARE = 2000
+_FIRST_PORT = 11_000 + _SHARE * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 10)
+_TURN = itertools.count(os.getpid() * 97)
+
 
 def program(name):
     """The path of a program on PATH or in .tools/. Without it the test skips, or under CI fails."""
@@ -21,8 +28,11 @@ def program(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for number in itertools.islice(_TURN, _SHARE):
+        port = _FIRST_PORT + number % _SHARE
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("no port is free")
 
 
 def eventually(condition, timeout=60, interval=0.05):

@@ -241,6 +241,34 @@ tests:
   - eval_time: 7m
     alertname: ShardwatchInstanceUnreachable
     exp_alerts: []
+- name: RouterFailing
+  interval: 1m
+  input_series:
+  - series: shardwatch_router_failing{cluster_name="sound"}
+    values: 0+0x4
+  - series: shardwatch_router_failing{cluster_name="faulty"}
+    values: 0 1+0x2 0
+  - series: shardwatch_finding_info{cluster_name="faulty", check="RouterFailing", severity="critical", instance_name="<instance_name>", why="<why>", fix="<fix>"}
+    values: _ 1+0x2
+  alert_rule_test:
+  - eval_time: 2m
+    alertname: ShardwatchRouterFailing
+    exp_alerts: []
+  - eval_time: 3m
+    alertname: ShardwatchRouterFailing
+    exp_alerts:
+    - exp_labels:
+        cluster_name: faulty
+        severity: critical
+      exp_annotations:
+        summary: A router fails requests although the storages are well
+        description: |-
+          <instance_name> fails requests: <why>. Its clients get errors, while those of other routers may not.
+          Fix: <fix>
+        runbook_url: docs/runbooks/availability.md#shardwatchrouterfailing
+  - eval_time: 4m
+    alertname: ShardwatchRouterFailing
+    exp_alerts: []
 - name: ReplicationBroken
   interval: 1m
   input_series:
@@ -869,7 +897,7 @@ tests:
       exp_annotations:
         summary: A router's bucket map is out of date
         description: |-
-          <instance_name> routes at least 1 buckets of tier <tier> to the wrong replicaset. <cost>
+          <instance_name> routes 1 or more of the buckets in tier <tier> to the wrong replicaset. <cost>
           Fix: <fix>
         runbook_url: docs/runbooks/buckets.md#shardwatchrouterstale
   - eval_time: 3m

@@ -154,3 +154,17 @@ def test_when_sql_is_encrypted_credentials_stay_off_plain_http(configured):
         assert credentials_sent(standin) == []
         with watching(standin, tls=tls, allow_plain_http=True) as poll:
             assert found(poll()) == set()
+
+
+@AUTH
+def test_a_user_that_is_missing_after_every_connection_was_lost_is_waited_for(auth):
+    with StandIn(Synthetic(), auth=auth) as standin, watching(standin) as poll:
+        poll()
+        standin.block(*standin.names)
+        poll()
+        standin.account.exists = False
+        standin.expire_tokens(refresh=True)
+        standin.unblock(*standin.names)
+        assert poll().cluster.failure.reason == "login_refused"
+        standin.create_user()
+        eventually(lambda: poll(after=60).ready)

@@ -268,12 +268,12 @@ async def test_a_storage_that_only_we_cannot_reach_is_no_outage_and_an_address_m
 
 
 @pytest.mark.parametrize("master", [{"status": "missing"}, {"status": "unreachable", "name": "storage-2-a"}])
-async def test_a_router_that_cannot_reach_a_live_master_holds_up_a_load(master):
+async def test_a_router_that_cannot_reach_a_live_master_is_failing(master):
     scene = Scene("healthy")
     scene.replies("vshard.router.info")[0]["replicasets"]["storage-2"]["master"] = master
     snapshot = await scene.look(2)
-    assert (found(snapshot), snapshot.ready) == (set(), False)
-    assert "router-1-a: it cannot reach the master of storage-2" in snapshot.waiting_for[0]
+    assert (found(snapshot), snapshot.ready) == ({"RouterFailing"}, False)
+    assert "router-1-a fails requests: it cannot reach the master of storage-2" in snapshot.waiting_for[0]
 
 
 async def test_an_instance_under_two_addresses_is_one_instance():

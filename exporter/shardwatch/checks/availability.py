@@ -28,9 +28,10 @@ def cluster_unreachable(cluster: Cluster, _: History) -> Iterator[Result]:
     step = {
         "no_answer": "Check that the instances run, and that the addresses can be reached from the exporter.",
         "bad_reply": "Check that the address is the database's own port.",
-        "login_refused": "Check the user and password; `shardwatch grants` prints the set-up. A password that "
-        "Picodata has refused is not sent again until it changes or shardwatch is reloaded.",
+        "login_refused": "Check the user and password; `shardwatch grants` prints the set-up.",
     }[cluster.failure.reason]
+    if cluster.failure.final:
+        step += " So as not to lock the user, this password is not sent again until shardwatch is reloaded."
     yield Measure(Subject(), 1, {"reason": cluster.failure.reason, "detail": cluster.failure.detail, "step": step})
 
 
@@ -241,6 +242,27 @@ def instance_unreachable(cluster: Cluster, _: History) -> Iterator[Result]:
             yield Measure(instance.subject, 1, facts)
         else:
             yield Measure(instance.subject, 0)
+
+
+@check(
+    "RouterFailing",
+    severity=Severity.CRITICAL,
+    hold=minutes(2),
+    metric="router_failing",
+    needs=Feature.ROUTER_LINKS,
+    summary="A router fails requests although the storages are well",
+    says=("{instance_name} fails requests: {why}.", "Its clients get errors, while those of other routers may not."),
+    fix="Take {instance_name} out of the load balancer, and compare its config and network with a working router's.",
+)
+def router_failing(cluster: Cluster, _: History) -> Iterator[Result]:
+    """1 if a router is switched off, or cannot reach a master that runs."""
+    for tier in cluster.tiers:
+        for routes in tier.routes:
+            subject = Subject(tier.name, instance_name=routes.router)
+            if routes.counts is None and not routes.failing:
+                yield Unknown(subject, routes.why)
+            else:
+                yield Measure(subject, int(routes.failing), {"why": routes.why})
 
 
 @check(

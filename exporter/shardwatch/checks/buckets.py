@@ -256,7 +256,10 @@ def rebalance_stuck(cluster: Cluster, history: History) -> Iterator[Result]:
     metric="router_misrouted_buckets",
     needs=Feature.ROUTERS,
     summary="A router's bucket map is out of date",
-    says=("{instance_name} routes at least {value:count} buckets of tier {tier} to the wrong replicaset.", "{cost}"),
+    says=(
+        "{instance_name} routes {value:count} or more of the buckets in tier {tier} to the wrong replicaset.",
+        "{cost}",
+    ),
     fix="Send no writes through {instance_name} until it has caught up, or restart it.",
 )
 def stale_routers(cluster: Cluster, history: History) -> Iterator[Result]:

@@ -18,6 +18,7 @@ _MUST_PASS = frozenset(
         "MultipleMasters",
         "InstanceOffline",
         "InstanceUnreachable",
+        "RouterFailing",
         "ReplicationBroken",
         "ReplicationLag",
         "RaftNoLeader",
@@ -78,7 +79,9 @@ def _buckets(cluster: Cluster, history: History) -> Iterator[str]:
             wrong = history.misrouted[tier.name]
             if stale := [router for router, buckets in wrong.items() if buckets]:
                 yield f"The map of tier {tier.name} is stale on {listing(stale)}."
-            for why in dict.fromkeys(routes.why for routes in tier.routes if routes.counts is None):
+            for why in dict.fromkeys(
+                routes.why for routes in tier.routes if routes.counts is None and not routes.failing
+            ):
                 routers = listing(
                     routes.router for routes in tier.routes if routes.counts is None and routes.why == why
                 )

@@ -19,6 +19,7 @@ class Feature(Enum):
     REPLICATION = auto()  # links and lag can be read
     BUCKET_STORAGE = auto()  # each member keeps its own list of buckets and its own bucket count
     ROUTERS = auto()  # routers cache the bucket map
+    ROUTER_LINKS = auto()  # routers tell whether they can reach the masters
     TRUSTING_STORAGE = auto()  # a storage takes any row that a router sends, in a bucket of its own or not
     PARTIAL_SCANS = auto()  # a scan skips a replicaset that is declared offline
     SHARD_INDEX = auto()  # a table moves with its buckets only if it has the shard index

@@ -42,6 +42,7 @@ class Routes:
     counts: Mapping[str, int] | None  # buckets by replicaset
     digest: int | None = None  # of the whole map, where it can be read: equal counts can hide swapped buckets
     why: str = ""  # why counts is None
+    failing: bool = False  # `why` also fails its clients' requests, through no fault of the storages
 
 
 @dataclass(frozen=True, slots=True)

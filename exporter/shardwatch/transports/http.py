@@ -89,6 +89,9 @@ class Http:
         async with self._renewal:
             if self._tokens is None or self._tokens is rejected:
                 refreshed = await self._session(at, token=rejected.refresh) if rejected else None
+                if not refreshed and not self._sql.logged_in:
+                    # Only SQL can tell a wrong password from a user who is yet to be created.
+                    raise Unsafe("the password is not posted until SQL has accepted it")
                 self._tokens = refreshed or await self._logins.attempt(at, lambda secret: self._log_in(at, secret))
             return self._tokens
 

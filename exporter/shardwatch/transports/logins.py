@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 MOST_REFUSALS = 3  # of one password on one instance, however often we are reloaded
 LONGEST_BACK_OFF = 15.0
+LONGEST_LINE = 3.0
 
 
 @dataclass
@@ -38,16 +39,26 @@ class Logins:
     async def attempt(self, at: Endpoint, login: Callable[[str], Awaitable[T]]) -> T:
         """Run `login` with the password, unless this instance has refused that password too recently or for good."""
         secret = self._current_secret()
-        if not self.proven:
-            async with self._one_at_a_time:
+        if not self.proven and await self._wait_in_line():
+            try:
                 if not self.proven:
                     return await self._try(at, login, secret)
+            finally:
+                self._one_at_a_time.release()
         return await self._try(at, login, secret)
 
     def forgive(self) -> None:
         for refusals in self._refusals.values():
             if refusals.counted < MOST_REFUSALS:
                 refusals.retry_at = 0.0
+
+    async def _wait_in_line(self) -> bool:
+        """False if the line is too slow: silent servers must not add up their deadlines. One try each is safe."""
+        try:
+            async with asyncio.timeout(LONGEST_LINE):
+                return await self._one_at_a_time.acquire()
+        except TimeoutError:
+            return False
 
     def _current_secret(self) -> str:
         try:

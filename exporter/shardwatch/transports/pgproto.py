@@ -57,6 +57,10 @@ class Pgproto:
         self._opening: dict[tuple[Endpoint, str], asyncio.Task[Connection]] = {}  # by address and password
         self.encrypted: bool | None = True if settings.tls else None  # whether any session has used TLS
 
+    @property
+    def logged_in(self) -> bool:
+        return bool(self._connections)
+
     async def query(self, at: Endpoint, query: str, params: Sequence[Any], timeout: float) -> list[Row]:
         async with self._turns[at]:
             connection = self._connections.get(at)
@@ -127,7 +131,8 @@ class Pgproto:
         settings = self._settings
         database = self._database(at)
         try:
-            if not self._logins.proven:
+            # With no connection left, the cluster may have been built anew, and be without our user as yet.
+            if not (self._logins.proven and self.logged_in):
                 offer = await try_login(at, settings, database, password)
                 self._scram = offer == "scram"
                 self._cleartext |= offer == "cleartext" and at in settings.seeds

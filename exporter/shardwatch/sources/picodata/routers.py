@@ -18,6 +18,10 @@ from shardwatch.transports import Network, RequestError, ServerError
 
 Map = tuple[Mapping[str, int], int]  # buckets by replicaset, and a digest
 
+# After many rebalances a map has nearly a range for each bucket: 6 MB for 30,000.
+BYTES_A_RANGE = 220
+BYTES_IN_FLIGHT = 8 * 2**20
+
 
 class _Read(NamedTuple):
     at: float
@@ -57,6 +61,7 @@ class Routers:
         self._tier = tier
         self._network = network
         self._reads: dict[str, _Read] = {}
+        self._map_bytes = 0
         self.routes: tuple[Routes, ...] = ()
 
     def forget(self) -> None:
@@ -76,8 +81,10 @@ class Routers:
                 skipped.append(Routes(node.name, None, why=why))
             elif (read := self._reads.get(node.name)) is None or now - read.at >= (rest if read.error else max_age):
                 due.append(node)
-        maps: dict[str, Map] = {}
-        fresh = await asyncio.gather(*(self._read(node, topology, maps, now) for node in due))
+        maps: dict[int, Map] = {}  # by the hash of their text
+        size = self._map_bytes or BYTES_A_RANGE * (topology.bucket_count(self._tier) or 3000)
+        room = asyncio.Semaphore(max(BYTES_IN_FLIGHT // size, 2))
+        fresh = await asyncio.gather(*(self._read(node, topology, maps, room, now) for node in due))
         self._reads = {name: read for name, read in self._reads.items() if name in nodes}
         self._reads.update(zip((node.name for node in due), fresh, strict=True))
         self.routes = (*(read.routes for read in self._reads.values() if read.routes), *skipped)
@@ -115,17 +122,21 @@ class Routers:
     def _is_young(self, node: Node, warm_up: float) -> bool:
         return not self._network.recorded and node.online_for() < warm_up
 
-    async def _read(self, node: Node, topology: Topology, maps: dict[str, Map], now: float) -> _Read:
+    async def _read(
+        self, node: Node, topology: Topology, maps: dict[int, Map], room: asyncio.Semaphore, now: float
+    ) -> _Read:
         try:
-            text = await read_ranges(self._network, node, self._tier)
-            if text not in maps:
-                maps[text] = _summary(owners(text, topology))
+            async with room:
+                text = await read_ranges(self._network, node, self._tier)
+            self._map_bytes = len(text)
+            if hash(text) not in maps:
+                maps[hash(text)] = _summary(owners(text, topology))
         except RequestError as error:
             # 26.1 says this of a tier that an arbiter has not been told of since its restart.
             if "doesn't exist" in str(error) and node.member.row.tier != self._tier:
                 return _Read(now, None)
             return _Read(now, Routes(node.name, None, why=str(error)), error.with_traceback(None))
-        return _Read(now, Routes(node.name, *maps[text]))
+        return _Read(now, Routes(node.name, *maps[hash(text)]))
 
 
 def _summary(ranges: Sequence[tuple[int, int, str]]) -> Map:

@@ -142,9 +142,16 @@ class Picture:
                 cut_off = [key for key, routed in known.items() if key in self._writable and not routed.has_master]
                 young = seat.info is not None and (seat.info.uptime or 0) < _COLD_SECONDS and not self.routers_are_warm
                 if not reading.router.is_enabled:
-                    yield Routes(seat.name, None, why="it refuses requests until vshard.router.enable() is called")
+                    yield Routes(
+                        seat.name, None, why="it refuses requests until vshard.router.enable() is called", failing=True
+                    )
                 elif cut_off:
-                    yield Routes(seat.name, None, why=f"it cannot reach the master of {listing(cut_off)}, which runs")
+                    yield Routes(
+                        seat.name,
+                        None,
+                        why=f"it cannot reach the master of {listing(cut_off)}, which runs",
+                        failing=True,
+                    )
                 elif young and sum(counts.values()) < (reading.router_bucket_count or 0):
                     yield Routes(seat.name, None, why="it has just started, and is still discovering buckets")
                 else:

@@ -19,7 +19,14 @@ from shardwatch.sources.vshard.topology import Topology, home, survey
 from shardwatch.transports import Network
 
 _FEATURES = frozenset(
-    {Feature.REPLICATION, Feature.BUCKET_STORAGE, Feature.ROUTERS, Feature.SHARD_INDEX, Feature.MEMORY_QUOTA}
+    {
+        Feature.REPLICATION,
+        Feature.BUCKET_STORAGE,
+        Feature.ROUTERS,
+        Feature.ROUTER_LINKS,
+        Feature.SHARD_INDEX,
+        Feature.MEMORY_QUOTA,
+    }
 )
 _MOST_HOPS = 5  # a router names the masters, and they their replicas: three, unless configs differ
 # vshard.storage.info and our function list every replicaset, so asking each storage for them costs the square of the
