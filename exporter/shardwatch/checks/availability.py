@@ -28,10 +28,9 @@ def cluster_unreachable(cluster: Cluster, _: History) -> Iterator[Result]:
     step = {
         "no_answer": "Check that the instances run, and that the addresses can be reached from the exporter.",
         "bad_reply": "Check that the address is the database's own port.",
-        "login_refused": "Check the user and password; `shardwatch grants` prints the set-up.",
+        "login_refused": "Check the user and password; `shardwatch grants` prints the set-up. Where refusals can "
+        "lock the user, the same password is not sent again until shardwatch is reloaded.",
     }[cluster.failure.reason]
-    if cluster.failure.final:
-        step += " So as not to lock the user, this password is not sent again until shardwatch is reloaded."
     yield Measure(Subject(), 1, {"reason": cluster.failure.reason, "detail": cluster.failure.detail, "step": step})
 
 
