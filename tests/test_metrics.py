@@ -16,6 +16,7 @@ from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
 from shardwatch.polling import poller
 from shardwatch.polling.fleet import Fleet
+from shardwatch.settings import Password
 from standin import StandIn, Synthetic, Table
 
 GOLDEN = Path(__file__).with_name("golden.prom")
@@ -110,6 +111,14 @@ async def test_a_poller_that_crashes_is_restarted_and_counted_and_its_data_withd
             eventually(lambda: values(fleet.metrics(None, False), "poller_restarts_total")["test"] >= 2)
             assert [sample.name for sample in samples(fleet.metrics("test", False))] == ["shardwatch_up"]
         eventually(lambda: values(fleet.metrics(None, False), "up") == {"test": 1})
+
+
+async def test_reloads_that_change_a_cluster_do_not_reach_the_lock_either(fleet):
+    with StandIn(Synthetic()) as standin:
+        for number in range(6):
+            await fleet.watch([settings_for(standin, password=Password("wrong"), max_series=1000 + number)])
+            eventually(fleet.snapshots)
+        assert (standin.refused_logins["default_1_1"], list(standin.locked)) == (3, [])
 
 
 async def test_old_data_is_not_served(fleet, monkeypatch):

@@ -116,6 +116,10 @@ def test_writes_count_as_unsafe_only_while_routing_is():
     cluster.traffic("default_1", writes=9_000)  # after the last
     cluster.frame()
     assert finding(replayed(cluster), "WritesDuringStaleRouting").value == 40
+    cluster.frame(after=5 * 3600)
+    assert found(replayed(cluster)) == {"WritesDuringStaleRouting"}
+    cluster.frame(after=2 * 3600)
+    assert found(replayed(cluster)) == set()
 
 
 def test_a_string_of_schema_changes_is_not_one_stuck_change():

@@ -26,7 +26,7 @@ def test_no_number_of_reloads_reaches_the_lock(auth):
     with StandIn(Synthetic(), auth=auth) as standin, watching(standin, password=Password("wrong")) as poll:
         for _ in range(10):
             poll()
-            poll.network.forgive()
+            poll.network.logins.forgive()
         assert (standin.refused_logins["default_1_1"], list(standin.locked)) == (3, [])
 
 

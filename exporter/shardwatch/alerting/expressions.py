@@ -7,11 +7,11 @@ from textwrap import indent
 from typing import NamedTuple
 
 from shardwatch.checks import Check
+from shardwatch.checks.history import LOOK_BACK
 from shardwatch.checks.long_range import EXPORTER_DOWN, LongRangeCheck, merged
 from shardwatch.model import Subject
 from shardwatch.settings import RuleSettings
 
-LOOK_BACK = "6h"  # on a counter
 _LONGEST_BRIDGE = 150.0  # seconds: one failed scrape at Prometheus's stock interval of a minute
 
 _ALERT_LABELS = "alertname, alertstate, alertgroup, severity"  # vmalert adds alertgroup
@@ -91,7 +91,7 @@ def _condition(check: Check) -> str:
 
     gauge, how = f"shardwatch_{check.metric}", "min" if check.own_sight else "max"
     if looks_back(check):
-        return f"{merged(f'increase({gauge}[{LOOK_BACK}])', how)} {over}"
+        return f"{merged(f'increase({gauge}[{duration(LOOK_BACK)}])', how)} {over}"
     # Shorter than the hold, or one stray sample would fire it.
     if bridge := min(check.hold // 2, _LONGEST_BRIDGE):
         kept = _block(merged(f"last_over_time({gauge}[{duration(bridge)}])", how), f"or {kept}")

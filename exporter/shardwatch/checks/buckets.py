@@ -292,5 +292,5 @@ def stale_routers(cluster: Cluster, history: History) -> Iterator[Result]:
     fix="Run `shardwatch audit` once the buckets have settled, and before the next change of topology.",
 )
 def unsafe_writes(cluster: Cluster, history: History) -> Iterator[Result]:
-    """Writes served while buckets moved or a router was stale, since the exporter started."""
+    """Writes served while buckets moved or a router was stale. It starts again from 0 after six hours with none."""
     return (Measure(tier.subject, history.unsafe_writes[tier.name]) for tier in sharded(cluster))

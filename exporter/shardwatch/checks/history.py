@@ -7,6 +7,8 @@ from typing import NamedTuple
 from shardwatch.checks.movement import Movement, follow, misrouted
 from shardwatch.model import Cluster, Instance, Load, Operation, Raft, RaftRole, Replicaset, Sizes, Subject, Tier
 
+LOOK_BACK = 6 * 3600.0  # for how long unsafe writes stay a finding, and an alert
+
 
 class Traffic(NamedTuple):
     """What an instance served between its last two readings."""
@@ -53,6 +55,7 @@ class History:
         self.leader_changes: Counter[Subject] = Counter()  # by Raft group
         self.unsafe_writes: Counter[str] = Counter()  # by tier
         self._latest: Cluster | None = None
+        self._last_unsafe_write: dict[str, float] = {}
         self._sizes: dict[str, Sizes] = {}
         self._loads: dict[str, _Reading] = {}
         self._applying: dict[str, _Progress] = {}
@@ -115,6 +118,7 @@ class History:
             movement, wrong = self.movement[tier.name], self.misrouted[tier.name].values()
             # A router that could not be asked is taken to trail a move by one pass, as those that are asked do.
             unsafe = movement.moving or any(wrong) or (None in wrong and movement.moved_within(tier.discovery_seconds))
+            writes = 0
             for member in tier.members:
                 old, load = self._loads.get(member.name), member.load
                 if load is None:
@@ -128,7 +132,12 @@ class History:
                     loads[member.name] = _Reading(load, unsafe, traffic)
                     # Both ends must be unsafe, or a load that starts the moment `wait` returns would be blamed.
                     if unsafe and old.unsafe and load.writes is not None and old.load.writes is not None:
-                        self.unsafe_writes[tier.name] += max(int(load.writes - old.load.writes), 0)
+                        writes += max(int(load.writes - old.load.writes), 0)
+            if writes:
+                self.unsafe_writes[tier.name] += writes
+                self._last_unsafe_write[tier.name] = cluster.at
+            elif cluster.at - self._last_unsafe_write.get(tier.name, cluster.at) > LOOK_BACK:
+                del self.unsafe_writes[tier.name]
         self._loads = loads
 
     def _count_failures(self, cluster: Cluster) -> None:

@@ -68,12 +68,13 @@ class Fleet:
     async def _replace(self, clusters: Sequence[ClusterSettings]) -> None:
         pollers = {}
         for settings in clusters:
-            poller = self._pollers.get(settings.name)
-            if poller and poller.settings == settings:
-                poller.network.forgive()
-            else:
+            poller = earlier = self._pollers.get(settings.name)
+            if poller is None or poller.settings != settings:
                 poller = Poller(settings, self._playback)
+                if earlier and earlier.settings.user == settings.user:
+                    poller.network.logins.inherit(earlier.network.logins)
                 self._tasks[poller] = asyncio.create_task(poller.run())
+            poller.network.logins.forgive()
             pollers[settings.name] = poller
         self._pollers = pollers
         retired = [self._tasks.pop(poller) for poller in self._tasks.keys() - pollers.values()]

@@ -86,7 +86,4 @@ class Network(Protocol):
     async def retain(self, endpoints: set[Endpoint]) -> None:
         """Close the connections to every other address."""
 
-    def forgive(self) -> None:
-        """Allow refused logins to be tried again, after a reload."""
-
     async def close(self) -> None: ...

@@ -47,6 +47,10 @@ class Logins:
                 self._one_at_a_time.release()
         return await self._try(at, login, secret)
 
+    def inherit(self, earlier: "Logins") -> None:
+        """The servers' counts of refusals outlive a change of our settings."""
+        self._secret, self._refusals = earlier._secret, earlier._refusals
+
     def forgive(self) -> None:
         for refusals in self._refusals.values():
             if refusals.counted < MOST_REFUSALS:

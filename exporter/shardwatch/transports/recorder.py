@@ -80,9 +80,6 @@ class Recorder:
     async def retain(self, endpoints: set[Endpoint]) -> None:
         await self._network.retain(endpoints)
 
-    def forgive(self) -> None:
-        self._network.forgive()
-
     async def close(self) -> None:
         await self._network.close()
 

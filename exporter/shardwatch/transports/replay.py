@@ -81,9 +81,6 @@ class Replay:
     async def retain(self, endpoints: set[Endpoint]) -> None:
         """There are no connections."""
 
-    def forgive(self) -> None:
-        """There are no logins."""
-
     async def close(self) -> None:
         """There are no connections."""
 

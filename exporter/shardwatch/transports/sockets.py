@@ -25,7 +25,7 @@ class Sockets:
 
     def __init__(self, settings: ClusterSettings) -> None:
         self._settings = settings
-        self._logins = Logins(settings.password)
+        self.logins = Logins(settings.password)
         self._slow_calls = asyncio.Semaphore(SLOW_CALLS_IN_FLIGHT)
 
     def now(self) -> float:
@@ -55,9 +55,6 @@ class Sockets:
             if transport := vars(self).get(name):
                 await transport.retain(endpoints)
 
-    def forgive(self) -> None:
-        self._logins.forgive()
-
     async def close(self) -> None:
         await self.retain(set())
         if "_http" in vars(self):
@@ -75,16 +72,16 @@ class Sockets:
     def _pgproto(self) -> "Pgproto":
         from shardwatch.transports.pgproto import Pgproto
 
-        return Pgproto(self._settings, self._logins)
+        return Pgproto(self._settings, self.logins)
 
     @cached_property
     def _http(self) -> "Http":
         from shardwatch.transports.http import Http
 
-        return Http(self._settings, self._logins, self._pgproto)
+        return Http(self._settings, self.logins, self._pgproto)
 
     @cached_property
     def _iproto(self) -> "Iproto":
         from shardwatch.transports.iproto import Iproto
 
-        return Iproto(self._settings, self._logins)
+        return Iproto(self._settings, self.logins)
