@@ -21,9 +21,8 @@ class Page:
         self._pieces = [piece for pieces in families.values() for piece in pieces]
         self._deflated: dict[bytes, bytes] = earlier._deflated if earlier else {}
 
-    @property
+    @cached_property
     def plain(self) -> bytes:
-        """Not kept: Prometheus asks for gzip, and joining takes a fraction of the time that sending does."""
         return b"".join(self._pieces)
 
     @cached_property

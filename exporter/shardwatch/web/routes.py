@@ -1,5 +1,6 @@
 """The endpoints. None of them reaches a database."""
 
+import contextlib
 import gzip
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -19,6 +20,7 @@ from shardwatch.web.fleet import Fleet
 
 Reload = Callable[[], Awaitable[str | None]]
 
+_SLICE_BYTES = 128 * 1024
 _GZIPPED = {"Content-Encoding": "gzip"}
 _METRICS = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8", "Vary": "Accept-Encoding"}
 _METRICS_GZIPPED = _METRICS | _GZIPPED
@@ -77,18 +79,26 @@ class Routes:
     async def _close(self, _: web.Application) -> None:
         self._cache.close()
 
-    async def _metrics(self, request: web.Request) -> web.Response:
-        return self._exposition(request, None)
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        return await self._exposition(request, None)
 
-    async def _probe(self, request: web.Request) -> web.Response:
+    async def _probe(self, request: web.Request) -> web.StreamResponse:
         name = self._named(request, "target")
         if name is None:
             raise web.HTTPBadRequest(text="Name a configured cluster: /probe?target=NAME\n")
-        return self._exposition(request, name)
+        return await self._exposition(request, name)
 
-    def _exposition(self, request: web.Request, name: str | None) -> web.Response:
+    async def _exposition(self, request: web.Request, name: str | None) -> web.StreamResponse:
         packed = _wants_gzip(request)
-        return web.Response(body=self._fleet.metrics(name, packed), headers=_METRICS_GZIPPED if packed else _METRICS)
+        page = memoryview(self._fleet.metrics(name, packed))
+        response = web.StreamResponse(headers=_METRICS_GZIPPED if packed else _METRICS)
+        response.content_length = len(page)
+        with contextlib.suppress(ConnectionError):  # the scraper gave up
+            await response.prepare(request)
+            # In slices, since asyncio copies whatever the socket does not take at once.
+            for start in range(0, len(page) if request.method != hdrs.METH_HEAD else 0, _SLICE_BYTES):
+                await response.write(page[start : start + _SLICE_BYTES])
+        return response
 
     async def _status(self, request: web.Request) -> web.Response:
         snapshots, missing = self._chosen(request)
