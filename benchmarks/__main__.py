@@ -2,17 +2,19 @@
 
 import argparse
 import compileall
+import json
 import os
 import platform
 import resource
 import sys
 
+from benchmarks import prometheus_queries
 from benchmarks.interfaces import interfaces
 from benchmarks.rig import figure
 from benchmarks.targets import TARGETS
 from product import ROOT
 
-NAMES = [*TARGETS, "interfaces"]
+NAMES = [*TARGETS, "interfaces", "prometheus"]
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
@@ -37,4 +39,6 @@ for row in (row for measure in chosen for row in measure()):
     )
 if "interfaces" in names:
     interfaces()
+if "prometheus" in names:
+    print(json.dumps(prometheus_queries.measure(), indent=2))
 sys.exit(missed)

@@ -1,6 +1,7 @@
 import json
 import signal
 import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -46,6 +47,20 @@ def test_scrapes_never_reach_the_database(tmp_path):
             for path in ["/metrics", "/probe?target=shop", "/", "/api/v1/status", "/sd"] * 10:
                 assert exporter.get(path)
             assert standin.requests() == []
+
+
+def test_a_large_page_arrives_whole_after_scrapes_that_were_dropped_midway(tmp_path):
+    with (
+        StandIn(Synthetic(tables=2000)) as standin,
+        serving(tmp_path, standin.address, password=standin.password) as exporter,
+    ):
+        eventually(lambda: exporter.values("table_rows"))
+        for _ in range(5):
+            with urllib.request.urlopen(exporter.url + "/metrics") as reply:
+                reply.read(10)
+        assert exporter.get("/metrics", method="HEAD") == b""
+        assert len(exporter.values("table_size_bytes", "table", replicaset="default_2")) == 2000
+    assert "level=error" not in exporter.log.read_text()
 
 
 def test_a_frozen_cluster_costs_only_its_own_data(tmp_path):
