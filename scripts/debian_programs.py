@@ -17,6 +17,7 @@ PACKAGES = {
     "prometheus-alertmanager": ["prometheus-alertmanager", "amtool"],
     "victoria-metrics": ["victoria-metrics", "vmalert"],
     "postgresql": ["postgres", "initdb", "pg_ctl", "pg_basebackup", "psql"],
+    "pgbouncer": ["pgbouncer"],
     "tarantool": ["tarantool"],
     "chromium": ["chromium"],
     "systemd": ["systemd-analyze"],
@@ -79,7 +80,7 @@ def relocate_templates(binary: Path) -> str:
 def write_launcher(program: str) -> None:
     """A script in .tools/bin that runs the unpacked program with the unpacked libraries and fonts."""
     # Chromium's /usr/bin entry is a script with absolute paths, so the real binaries come first.
-    places = ("usr/lib/chromium", "usr/lib/postgresql/*/bin", "usr/bin")
+    places = ("usr/lib/chromium", "usr/lib/postgresql/*/bin", "usr/bin", "usr/sbin")
     binary = next((path for place in places for path in ROOT.glob(f"{place}/{program}")), None)
     if binary is None:
         return

@@ -46,6 +46,7 @@ class Viewpoint(msgspec.Struct):
     tables: TableFilter
     checks: dict[str, Tuning]
     database: str = ""
+    replicasets: dict[str, str] = {}  # by address
 
 
 class Recording(msgspec.Struct, kw_only=True):

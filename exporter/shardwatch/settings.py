@@ -74,6 +74,7 @@ class ClusterSettings:
     allow_plain_http: bool = False  # send credentials over plain HTTP although SQL uses TLS
     address_map: Mapping[str, str] = field(default_factory=dict)  # host:port to host:port, or host to host
     weights: Mapping[str, float] = field(default_factory=dict)  # by replicaset, where the cluster does not tell
+    replicasets: Mapping[Endpoint, str] = field(default_factory=dict)  # of PostgreSQL servers among the seeds
     interval: float = 5.0
     sizes_interval: float = 60.0
     timeout: float = 2.0  # for a probe or a login

@@ -45,6 +45,7 @@ def test_every_key(load, monkeypatch):
             allow_plain_http: true
             address_map: {"a:1": "c:4"}
             weights: {one: 2, two: 0}
+            replicasets: {one: ["a:1", "d:5"], two: "b:2"}
             interval: 1.5s
             sizes_interval: 2m
             timeout: 500ms
@@ -56,7 +57,7 @@ def test_every_key(load, monkeypatch):
     assert cluster == ClusterSettings(
         name="shop",
         scheme="postgres",
-        seeds=(Endpoint("a", 1), Endpoint("b", 2), Endpoint("::1", 3)),
+        seeds=(Endpoint("a", 1), Endpoint("b", 2), Endpoint("::1", 3), Endpoint("d", 5)),
         user="monitor",
         password=Password("secret"),
         database="shop",
@@ -65,6 +66,7 @@ def test_every_key(load, monkeypatch):
         allow_plain_http=True,
         address_map={"a:1": "c:4"},
         weights={"one": 2, "two": 0},
+        replicasets={Endpoint("a", 1): "one", Endpoint("d", 5): "one", Endpoint("b", 2): "two"},
         interval=1.5,
         sizes_interval=120,
         timeout=0.5,
@@ -168,6 +170,8 @@ def test_all_mistakes_are_listed_at_once_in_order(mistakes):
         ("address_map: {'a:1': 'b:70000'}", "must be a host or a host:port"),
         ("weights: {one: -1}", "from 0 up"),
         ("weights: {one: .nan}", "from 0 up"),
+        ("replicasets: {one: 'a:1', two: ['a:1']}", "an earlier replicaset has too"),
+        ("replicasets: {one: [a]}", "must be host:port"),
         ("interval: 0s", "longer than 0"),
         ("allow_plain_http: 1", "true or false"),
         ("tables: [a]", "must be a map"),

@@ -51,7 +51,8 @@ class Server:
     def __init__(self, name, home):
         self.name, self.home, self.data = name, home, home / name
         self.port = free_port()
-        self.address = f"127.0.0.1:{self.port}"
+        self.at = Endpoint("127.0.0.1", self.port)
+        self.address = str(self.at)
         self.process = None
         self._surroundings = {"cwd": home, "env": {**os.environ, "HOME": str(home)}, **_owner()}
 
@@ -95,6 +96,10 @@ class Server:
         if self.process and self.process.poll() is None:
             self.process.send_signal(signal.SIGQUIT)
             self.process.wait(60)
+
+    def restart(self):
+        self.crash()
+        self.start()
 
     def dsn(self, database="postgres"):
         return f"host=127.0.0.1 port={self.port} user=postgres dbname={database}"
@@ -156,15 +161,19 @@ class Watch:
 
         return eventually(findings, interval=0.2)[0]
 
+    def ask(self, at, query):
+        return self._runner.run(self.network.sql(at, query))
+
     def instance(self, name):
         return next(instance for instance in self.snapshot.cluster.instances if instance.name == name)
 
 
 @contextmanager
-def watching(*seeds):
+def watching(*seeds, **settings):
     """Each seed is a server or an endpoint."""
-    endpoints = tuple(seed if isinstance(seed, Endpoint) else Endpoint("127.0.0.1", seed.port) for seed in seeds)
-    settings = ClusterSettings("bank", "postgres", endpoints, USER, Password(PASSWORD), timeout=10, checks=IMPATIENT)
+    endpoints = tuple(seed if isinstance(seed, Endpoint) else seed.at for seed in seeds)
+    settings = {"user": USER, "password": Password(PASSWORD), "timeout": 10, "checks": IMPATIENT, **settings}
+    settings = ClusterSettings("bank", "postgres", endpoints, **settings)
     with asyncio.Runner() as runner:
         watch = Watch(runner, settings)
         try:

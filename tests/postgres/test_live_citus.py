@@ -137,6 +137,17 @@ def test_a_worker_loses_its_metadata(citus, watch):
     watch.sees()
 
 
+def test_uneven_counts_are_no_fault_where_citus_would_move_nothing(citus, watch):
+    distribute = "SELECT create_distributed_table('odd.t{}', 'tenant', shard_count => 3, colocate_with => 'none')"
+    citus.coordinator.sql("CREATE SCHEMA odd")
+    for n in range(8):
+        citus.coordinator.sql(f"CREATE TABLE odd.t{n} (tenant int)", distribute.format(n))
+    assert citus.coordinator.sql("SELECT * FROM get_rebalance_table_shards_plan()") == []
+    watch.sees()
+    assert sorted(watch.snapshot.cluster.tiers[0].owned.values()) == [12, 20]
+    citus.coordinator.sql("DROP SCHEMA odd CASCADE")
+
+
 def test_a_drain_waits_to_be_started_and_then_shows_no_lost_or_stray_shard(citus, watch):
     def rebalance(*, keeps_shards, owned):
         weigh = f"SELECT citus_set_node_property('127.0.0.1', {citus.two.port}, 'shouldhaveshards', {keeps_shards})"

@@ -25,9 +25,18 @@ async def test_a_shard_that_was_down_before_we_started_is_offline_if_another_ans
     assert ("ReplicasetOffline", "group-2") in found(await last_look(recorded("citus/worker-down", 2)))
 
 
-async def test_a_shard_with_no_room_for_our_connection_is_not_offline():
+@pytest.mark.parametrize(
+    "why",
+    [
+        "FATAL:  sorry, too many clients already",
+        "FATAL:  no more connections allowed (max_client_conn)",
+        "SSL error: certificate verify failed",
+        "server does not support SSL, but SSL was required",
+    ],
+)
+async def test_a_shard_that_has_no_room_for_us_or_fails_our_tls_is_not_offline(why):
     recording = recorded("postgres/fdw", 0, 0)
-    silence(recording, 1, "shard1-a", why="FATAL:  sorry, too many clients already")
+    silence(recording, 1, "shard1-a", why=why)
     assert found(await last_look(recording)) == {("InstanceUnreachable", "127.0.0.1:26110")}
 
 

@@ -117,6 +117,43 @@ async def test_a_foreign_server_that_names_no_database_is_a_gap_and_not_a_loss()
     assert found(await last_look(recording)) == {("MonitoringIncomplete", "")}
 
 
+def with_one_large_shard(gibibytes):
+    """Two shards on the first worker, one of them this large, and fourteen of 1 GiB on the second."""
+    recording = made_up_citus(shards=16, workers=2, tables=1, frames=3)
+    for frame in recording.frames:
+        for instance in frame.instances:
+            placements = instance.sql[queries.CITUS_PLACEMENTS]
+            for place, row in enumerate(placements["rows"]):
+                row[-1] = "1" if place < 2 else "2"
+            own = instance.sql[queries.CITUS_LOCAL]["rows"][0][0]
+            held = [row[-3] for row in placements["rows"] if row[-1] == own]
+            sizes = [gibibytes if (own, place) == ("1", 0) else 1 for place in range(len(held))]
+            rows = [
+                {"name": f"table0_{shard}", "relkind": "r", "analyzed_rows": size * 10**6, "bytes": size * 2**30}
+                for shard, size in zip(held, sizes, strict=True)
+            ]
+            instance.sql[queries.CITUS_SHARDS] = answer(rows)
+    return recording
+
+
+async def test_counts_that_citus_has_made_uneven_to_even_out_the_bytes_are_no_fault():
+    snapshot = await last_look(with_one_large_shard(13))
+    assert snapshot.cluster.tiers[0].owned == {"group-1": 2, "group-2": 14}
+    assert (found(snapshot), snapshot.waiting_for) == (set(), ())
+
+
+async def test_uneven_counts_are_a_fault_if_a_rebalance_would_move_a_shard():
+    assert found(await last_look(with_one_large_shard(2))) == {("RebalanceStuck", "default"), ("DataSkew", "default")}
+
+
+async def test_the_verdict_on_balance_outlasts_a_worker_that_cannot_be_read():
+    recording = with_one_large_shard(13)
+    for frame in recording.frames[1:]:
+        for instance in frame.instances[-2:]:
+            instance.sql = {"no_answer": "refused"}
+    assert {check for check, _ in found(await last_look(recording))} == {"ReplicasetOffline", "InstanceOffline"}
+
+
 async def test_ten_thousand_shards():
     snapshot = await last_look(made_up_citus(shards=10_000, workers=10, tables=10))
     assert (snapshot.cluster.tiers[0].bucket_count, snapshot.waiting_for, found(snapshot)) == (1_000, (), set())

@@ -41,6 +41,7 @@ class _Clusters:
             "allow_plain_http": values.flag,
             "address_map": _address_map,
             "weights": _weights,
+            "replicasets": _replicasets,
             "interval": values.period,
             "sizes_interval": values.period,
             "timeout": values.period,
@@ -65,7 +66,10 @@ class _Clusters:
             return None
         if given.setdefault("user", address.user) != address.user and address.user:
             section.fields["user"].complain("differs from the user in the addresses: keep one of them")
-        return ClusterSettings(scheme=address.scheme, seeds=address.endpoints, database=address.database, **given)
+        if given.get("replicasets") and address.scheme != "postgres":
+            section.fields["replicasets"].complain("is for PostgreSQL: vshard names its replicasets itself")
+        seeds = tuple(dict.fromkeys([*address.endpoints, *given.get("replicasets", ())]))
+        return ClusterSettings(scheme=address.scheme, seeds=seeds, database=address.database, **given)
 
     def _claim(self, name: str, place: Field, cluster: Field) -> None:
         if name in self.lines:
@@ -180,6 +184,15 @@ def _address_map(field: Field) -> dict[str, str]:
 def _weights(field: Field) -> dict[str, float]:
     weights = {name: entry.read(values.number) for name, entry in field.entries().items()}
     return {name: weight for name, weight in weights.items() if weight is not None}
+
+
+def _replicasets(field: Field) -> dict[Endpoint, str]:
+    homes: dict[Endpoint, str] = {}
+    for name, entry in field.entries().items():
+        for at in entry.items(_endpoint):
+            if homes.setdefault(at, name) != name:
+                entry.complain("has a server that an earlier replicaset has too")
+    return homes
 
 
 def _tables(field: Field) -> TableFilter:

@@ -60,6 +60,7 @@ class Tier:
     bucket_count: int | None = None  # 0 where there are no buckets: arbiters, or a plain list of servers
     replication_factor: int | None = None
     tolerance: float = 0.01  # the imbalance that its rebalancer lives with
+    at_rest: bool = False  # its rebalancer weighs more than counts, and would move nothing however they stand
     census: Census | None = None  # None if buckets can only be counted
     counted_by_routers: bool = False  # the storages do not tell, so `Replicaset.buckets` is the routers' word
     progress: Hashable = None  # changes while a move advances, even if no bucket has arrived yet
@@ -117,6 +118,10 @@ class Tier:
 
     @cached_property
     def balanced(self) -> bool | None:
+        return self.at_rest or self._counts_even
+
+    @cached_property
+    def _counts_even(self) -> bool | None:
         if self.owned is None or self.targets is None:
             return None
         return all(self._tolerates(self.owned[name], target) for name, target in self.targets.items())
@@ -125,11 +130,11 @@ class Tier:
     def fair_shares(self) -> Mapping[str, float] | None:
         """The part of the data that each replicaset should hold.
 
-        A balanced tier is as fair as whole buckets allow, so its own split is the measure.
+        A tier with even counts is as fair as whole buckets allow, so its own split is the measure.
         """
         if self.bucket_count == 0:
             return self.weight_shares
-        counts = self.owned if self.balanced else self.targets
+        counts = self.owned if self._counts_even else self.targets
         if counts is None or not (total := sum(counts.values())):
             return None
         return {name: count / total for name, count in counts.items()}

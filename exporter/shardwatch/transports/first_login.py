@@ -15,76 +15,35 @@ import unicodedata
 from typing import Literal
 
 from shardwatch.addresses import Endpoint
-from shardwatch.settings import ClusterSettings, Tls
-from shardwatch.transports import BadReply, LoginRefused, NoAnswer, scrub
-from shardwatch.transports.tls import client_context, unverified_context
+from shardwatch.settings import ClusterSettings
+from shardwatch.transports.login_failures import refusal
+from shardwatch.transports.pg_startup import error_field, wire_to
 
-_TLS_REQUEST = struct.pack("!ii", 8, 80877103)
-_PROTOCOL_3 = struct.pack("!i", 196608)
 _OFFER_CLEARTEXT, _OFFER_SASL, _CHALLENGE = (struct.pack("!i", code) for code in (3, 10, 11))
 _MOCK_SALT_BYTES = 32  # Picodata 25.5 to 26.2; a real user's salt has 16
 _MOST_ITERATIONS = 1_000_000
-_LONGEST_MESSAGE = 10_000
 LONGEST_SCRAM_LOGIN = 60.0
-
-
-def refusal(message: str, *, user_exists: bool = True) -> LoginRefused:
-    # PostgreSQL says 'password authentication failed for user "name"', and locks nobody.
-    is_picodata = "authentication failed for user '" in message
-    return LoginRefused(scrub(message), counted=is_picodata and user_exists)
 
 
 async def try_login(
     at: Endpoint, settings: ClusterSettings, database: str, password: str
 ) -> Literal["scram", "cleartext", "other"]:
     """What the server offers. Raises `LoginRefused` if it refuses SCRAM; leaving after another offer costs nothing."""
-    async with asyncio.timeout(settings.timeout) as deadline:
-        return await _try_login(at, settings.user, database, password, settings.tls, deadline)
-
-
-async def _try_login(
-    at: Endpoint, user: str, database: str, password: str, tls: Tls | None, deadline: asyncio.Timeout
-) -> Literal["scram", "cleartext", "other"]:
-    reader, writer = await asyncio.open_connection(at.host, at.port)
-
-    async def exchange(kind: bytes, body: bytes) -> tuple[bytes, bytes]:
-        writer.write(kind + struct.pack("!i", len(body) + 4) + body)
-        reply_kind, length = struct.unpack("!ci", await reader.readexactly(5))
-        if not 4 <= length <= _LONGEST_MESSAGE:
-            raise ValueError
-        return reply_kind, await reader.readexactly(length - 4)
-
-    try:
-        writer.write(_TLS_REQUEST)
-        match await reader.readexactly(1):
-            case b"S":
-                context = client_context(tls) if tls else unverified_context()
-                await writer.start_tls(context, server_hostname=(tls and tls.server_name) or at.host)
-            case b"N" if tls:
-                raise NoAnswer("the server does not offer TLS, which the config requires")
-            case b"N":
-                pass
-            case _:
-                raise ValueError
+    async with asyncio.timeout(settings.timeout) as deadline, wire_to(at, settings.tls) as wire:
         # From the moment that the server has the user's name, leaving may count as a refusal.
         deadline.reschedule(asyncio.get_running_loop().time() + LONGEST_SCRAM_LOGIN)
-        kind, offer = await exchange(b"", _PROTOCOL_3 + f"user\0{user}\0database\0{database}\0\0".encode())
+        kind, offer = await wire.introduce(settings.user, database)
         if kind != b"R" or not offer.startswith(_OFFER_SASL):
             return "cleartext" if (kind, offer) == (b"R", _OFFER_CLEARTEXT) else "other"
         first = f"n=,r={secrets.token_hex(12)}".encode()
-        kind, challenge = await exchange(b"p", b"SCRAM-SHA-256\0" + struct.pack("!i", len(first) + 3) + b"n,," + first)
+        choice = b"SCRAM-SHA-256\0" + struct.pack("!i", len(first) + 3) + b"n,," + first
+        kind, challenge = await wire.exchange(b"p", choice)
         if kind != b"R" or not challenge.startswith(_CHALLENGE):
-            raise refusal(_error_text(challenge))
+            raise refusal(error_field(challenge, b"M"))
         salt, proof = await asyncio.to_thread(_prove, password, first, challenge[4:])
-        kind, verdict = await exchange(b"p", proof)
+        kind, verdict = await wire.exchange(b"p", proof)
         if kind == b"E":
-            raise refusal(_error_text(verdict), user_exists=len(salt) != _MOCK_SALT_BYTES)
-    except (ValueError, KeyError) as error:
-        if isinstance(error, OSError):  # a certificate error is both
-            raise
-        raise BadReply("it does not speak the PostgreSQL protocol: check the port") from None
-    finally:
-        writer.transport.abort()
+            raise refusal(error_field(verdict, b"M"), user_exists=len(salt) != _MOCK_SALT_BYTES)
     return "scram"
 
 
@@ -99,8 +58,3 @@ def _prove(password: str, first: bytes, challenge: bytes) -> tuple[bytes, bytes]
     final = b"c=biws,r=" + fields[b"r"]
     signature = hmac.digest(hashlib.sha256(key).digest(), b",".join([first, challenge, final]), "sha256")
     return salt, final + b",p=" + base64.b64encode(bytes(a ^ b for a, b in zip(key, signature, strict=True)))
-
-
-def _error_text(body: bytes) -> str:
-    fields = {part[:1]: part[1:] for part in body.split(b"\0")}
-    return fields.get(b"M", b"the login was refused").decode(errors="replace")

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import ipaddress
 import os
-import re
 import socket
 import ssl
 from collections import defaultdict
@@ -16,19 +15,11 @@ from psycopg import pq
 
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings
-from shardwatch.transports import (
-    MAX_REPLY_BYTES,
-    BadReply,
-    LoginRefused,
-    NoAnswer,
-    RequestError,
-    Row,
-    ServerError,
-    scrub,
-)
-from shardwatch.transports.first_login import LONGEST_SCRAM_LOGIN, refusal, try_login
+from shardwatch.transports import MAX_REPLY_BYTES, BadReply, LoginRefused, NoAnswer, Row, ServerError
+from shardwatch.transports.first_login import LONGEST_SCRAM_LOGIN, try_login
+from shardwatch.transports.login_failures import connection_failure
 from shardwatch.transports.logins import Logins
-from shardwatch.transports.postgres_session import configure
+from shardwatch.transports.postgres_session import limits
 from shardwatch.transports.silence import silence
 
 Connection = psycopg.AsyncConnection[Any]
@@ -37,12 +28,6 @@ Connection = psycopg.AsyncConnection[Any]
 # Past this total, a connection is closed after such a reply, or memory would grow with the square of the instances.
 KEPT_BUFFER_BYTES = 48 * 2**20
 _FIRST_BUFFER = 16 * 2**10
-
-_REFUSED_LOGIN = re.compile(
-    r"(?:\w+ )?authentication failed for user .*|no password supplied|no pg_hba\.conf entry .*"
-    r"|server requested a cleartext password"
-    r"|(?:role|database) .* does not exist|role .* is not permitted to log in|permission denied for database .*"
-)
 
 
 class Pgproto:
@@ -70,7 +55,8 @@ class Pgproto:
                 await self._prepare(connection)
                 self._connections[at] = connection
             try:
-                rows, size = await _run(connection, query, params, timeout)
+                limited = limits(connection.pgconn, self._settings.sizes_timeout).before_each + query
+                rows, size = await _run(connection, limited, params, timeout)
             finally:
                 if connection.pgconn.transaction_status != pq.TransactionStatus.IDLE:
                     await self._drop(at)
@@ -94,16 +80,12 @@ class Pgproto:
         return at.database or self._settings.database or "postgres"
 
     async def _prepare(self, connection: Connection) -> None:
-        settings = self._settings
-        if connection.pgconn.parameter_status(b"standard_conforming_strings") is None:
-            return  # Picodata, up to 26.2 at least
-        self._scram = False  # PostgreSQL locks nobody
-
-        async def run(query: str) -> list[Row]:
-            return (await _run(connection, query, (), settings.timeout))[0]
-
+        wanted = limits(connection.pgconn, self._settings.sizes_timeout)
+        if any(wanted):
+            self._scram = False  # PostgreSQL locks nobody
         try:
-            await configure(run, settings.sizes_timeout)
+            if wanted.once:
+                await _run(connection, wanted.once, (), self._settings.timeout)
         except BaseException:
             await connection.close()
             raise
@@ -148,12 +130,13 @@ class Pgproto:
                     tcp_user_timeout=int(settings.sizes_timeout * 1000),  # a host that is gone is not worth the wait
                     autocommit=True,
                     prepare_threshold=None,
+                    cursor_factory=psycopg.AsyncClientCursor,  # a server binds parameters only in a lone statement
                     **await self._route(at),
                 )
         except (OSError, EOFError, UnicodeError) as error:
             raise silence(error, settings.timeout) from None
         except psycopg.Error as error:
-            raise _connection_failure(str(error)) from None
+            raise await connection_failure(str(error), at, settings, database) from None
         self.encrypted = self.encrypted or connection.pgconn.ssl_in_use
         return connection
 
@@ -186,12 +169,6 @@ async def _resolve(at: Endpoint) -> str:
     return address
 
 
-def _connection_failure(message: str) -> RequestError:
-    if refused := _REFUSED_LOGIN.search(message):
-        return refusal(refused[0])
-    return NoAnswer(scrub(message.partition("\n")[0].rpartition("failed: ")[2]))
-
-
 def _is_idle(connection: Connection) -> bool:
     """False if the server has closed it since the last query, as it does in a restart."""
     try:
@@ -220,7 +197,10 @@ async def _run(connection: Connection, query: str, params: Sequence[Any], timeou
     if late:
         raise silence(TimeoutError(), timeout)
     try:
-        return _rows(running.result().pgresult)
+        cursor = running.result()
+        while cursor.nextset():
+            pass
+        return _rows(cursor.pgresult)
     except psycopg.Error as error:
         if error.sqlstate and not connection.closed:
             raise ServerError(error.sqlstate, error.diag.message_primary or "") from None

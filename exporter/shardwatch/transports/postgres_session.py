@@ -1,28 +1,28 @@
-"""Limits that a PostgreSQL server enforces on our session. Picodata has none to set."""
+"""Limits that a PostgreSQL server enforces on our queries. Picodata has none to set."""
 
 import math
-from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
-from shardwatch.transports import Row, ServerError
+from psycopg import pq
 
-_UNKNOWN_SETTING = "42704"
-# Citus hides its shards from pg_class unless told otherwise. Other servers keep the setting as a placeholder.
-_FROM_VERSION_11 = (
-    "SET jit = off; SET default_transaction_read_only = on; SET search_path = pg_catalog; "
-    "SET citus.override_table_visibility = off"
-)
+_VERSION_11 = 110000
 
 
-async def configure(run: Callable[[str], Awaitable[list[Row]]], longest_query: float) -> None:
-    """Called once on each new connection to PostgreSQL. `run` sends one query; `longest_query` is our own deadline.
+class Limits(NamedTuple):
+    once: str = ""  # to be run on a new connection
+    before_each: str = ""  # to be sent in front of every query, which makes one transaction of the two
 
-    A `RequestError` from here closes the connection, and the next query tries again.
-    """
+
+def limits(connection: pq.abc.PGconn, longest_query: float) -> Limits:
+    if connection.parameter_status(b"standard_conforming_strings") is None:
+        return Limits()  # Picodata, up to 26.2 at least
     # Dropping the socket at our deadline does not stop a query, so the server gets the same one.
-    await run(f"SET statement_timeout = {math.ceil(longest_query * 1000)}; SET lock_timeout = 500")
-    try:
-        await run(_FROM_VERSION_11)
-    except ServerError as error:
-        # OpenTenBase is PostgreSQL 10, which has no jit. It is left with the timeouts, which it is known to take.
-        if error.code != _UNKNOWN_SETTING:
-            raise
+    timeouts = [f"statement_timeout = {math.ceil(longest_query * 1000)}", "lock_timeout = 500"]
+    if connection.server_version < _VERSION_11:
+        # OpenTenBase is PostgreSQL 10, where a timeout holds only from the next message on.
+        return Limits(once="".join(f"SET {setting}; " for setting in timeouts))
+    # Citus hides its shards from pg_class unless told otherwise. Other servers keep the setting as a placeholder.
+    others = ["transaction_read_only = on", "jit = off", "search_path = pg_catalog"]
+    others.append("citus.override_table_visibility = off")
+    # Never for the session: a pooler would pass it on to the application, read-only and with our timeouts.
+    return Limits(before_each="".join(f"SET LOCAL {setting}; " for setting in [*timeouts, *others]))

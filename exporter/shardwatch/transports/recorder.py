@@ -110,6 +110,7 @@ def viewpoint(settings: ClusterSettings) -> Viewpoint:
         settings.tables,
         dict(settings.checks),
         settings.database,
+        {str(at): name for at, name in settings.replicasets.items()},
     )
 
 

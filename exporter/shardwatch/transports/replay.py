@@ -113,6 +113,7 @@ def replay_settings(recording: Recording) -> ClusterSettings:
             http_address=_endpoint(view.http_address) if view.http_address else None,
             address_map=view.address_map,
             weights=view.weights,
+            replicasets={_endpoint(at): name for at, name in view.replicasets.items()},
             tables=view.tables,
             checks=view.checks,
         )

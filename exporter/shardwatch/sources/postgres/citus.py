@@ -1,7 +1,7 @@
 """Citus. All its nodes form one tier, and a bucket is a shard together with those colocated with it."""
 
 import asyncio
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from shardwatch.addresses import Endpoint
@@ -9,7 +9,7 @@ from shardwatch.model import Buckets, Census, Feature, Gap, Purpose, Tier
 from shardwatch.model.recovery import StaleMetadata
 from shardwatch.settings import ClusterSettings
 from shardwatch.sources import attempt
-from shardwatch.sources.postgres import citus_map, queries, remedies
+from shardwatch.sources.postgres import citus_balance, citus_map, queries, remedies
 from shardwatch.sources.postgres.cells import flag, text
 from shardwatch.sources.postgres.citus_commits import verdicts
 from shardwatch.sources.postgres.citus_map import Activity, Nodes, ShardMap
@@ -40,6 +40,7 @@ class Citus:
         self._census = _UNCOUNTED
         self._copied: dict[tuple[str, str], float] = {}  # the most bytes seen of each shard that is being copied
         self._growth = 0
+        self._rested_with: object = None  # the counts and weights at which a rebalance would have moved nothing
         self._survey = Survey({TIER: Tier(TIER, (), census=_UNCOUNTED)})
 
     async def discover(self, probes: Probes, *, due: bool) -> Sequence[Group]:
@@ -82,7 +83,7 @@ class Citus:
             stale=self._stale(groups),
             prepared=await verdicts(self._network, groups, probes, database),
             gaps=(*self._survey.gaps, *self._gaps(groups, probes)),
-            remedies=remedies.citus(job_open=bool(now.jobs), job_failing=now.failing),
+            remedies=remedies.citus(job_open=bool(now.jobs), job_failing=now.failing, at_rest=tier.at_rest),
         )
 
     async def _read_activity(self, at: Endpoint) -> Activity | None:
@@ -108,8 +109,19 @@ class Citus:
         tables, sizes = inventory.sizes(shards.pieces, owned, self._settings.tables, settled=not incoming)
         census = await self._take_census(authority, shards)
         tier = Tier(TIER, (), counts.total(), tolerance=TOLERANCE, census=census, tables=tables, sizes=sizes)
+        tier = replace(tier, at_rest=self._at_rest(shards, groups, owned))
         buckets = {group: Buckets(count, receiving=len(incoming.get(group, ()))) for group, count in owned.items()}
         self._survey = Survey({TIER: tier}, buckets, gaps=inventory.gaps, parts=inventory.parts)
+
+    def _at_rest(self, shards: ShardMap, groups: Sequence[Group], owned: Mapping[str, int]) -> bool:
+        """While a size cannot be read, the last verdict stands. Weights in our config ask for counts instead."""
+        if self._settings.weights or self._activity.busy:
+            return False
+        takers = {group.name for group in groups if group.name in owned and group.weight}
+        verdict = citus_balance.at_rest(shards.pieces, self._inventory.relations, takers)
+        if verdict is not None:
+            self._rested_with = (owned, takers) if verdict else None
+        return self._rested_with == (owned, takers)
 
     async def _take_census(self, authority: Endpoint, shards: ShardMap) -> Census:
         """The map and the tables are not read at one instant, so a fault counts only if the map has stood still."""

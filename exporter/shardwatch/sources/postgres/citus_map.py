@@ -72,8 +72,8 @@ def shard_map(rows: list[Row]) -> ShardMap | None:
             return None
         table = table_name(*identifiers(parent)) if (parent := row.get("parent")) else labels[text(row, "schema"), name]
         # Colocated shards move together, so they are one bucket.
-        bucket = (row.get("colocationid"), row.get("shardminvalue"))
-        placements.append(piece := Piece(table, bucket, group, shard_key(name, text(row, "shardid"))))
+        bucket = (colocation := text(row, "colocationid"), row.get("shardminvalue"))
+        placements.append(piece := Piece(table, bucket, group, shard_key(name, text(row, "shardid")), colocation))
         if group and row.get("partmethod") == "h":
             pieces.append(piece)
     return ShardMap(tuple(placements), tuple(pieces))

@@ -29,6 +29,7 @@ class Piece(NamedTuple):
     bucket: Hashable  # None if the table has no placement of its own
     group: str
     relation: str  # its key in that group's inventory
+    colocation: str = ""  # tables that have the same one share their buckets
 
 
 def by_table_name(row: Row) -> str:

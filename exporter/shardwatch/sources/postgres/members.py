@@ -43,7 +43,7 @@ class Sighting:
 
     def _instance(self, group: Group, node: Node, link: Link | None) -> Instance:
         server = self.probes[node.at]
-        streaming = server.streaming
+        delay = self.identities.get(node.at, Identity()).delay
         return Instance(
             Subject(group.tier, group.name, node.name),
             reachable=server.answers,
@@ -55,8 +55,8 @@ class Sighting:
             version=f"{server.version // 10000}.{server.version % 10000}" if server.version else "",
             uptime=number(server.instance, "uptime"),
             read_only=server.standby,
-            broken_links=None if streaming is None else int(bool(server.standby) and not streaming),
-            lag=link.lag if link else None,
+            broken_links=None if server.lost_stream is None else int(server.lost_stream),
+            lag=link.lag._replace(seconds=max(link.lag.seconds - delay, 0)) if link and link.lag else None,
             load=_load(server),
             recovery=self._recovery(group, node),
         )
@@ -78,7 +78,7 @@ class Sighting:
         # The primary is among the silent. It is down if a standby has lost it, and none has it under another address.
         standbys = [server for server in servers if server.standby]
         cascading = sum(len(server.replies.get(queries.SENDERS, ())) for server in standbys)
-        lost = any(server.streaming is False for server in standbys)
+        lost = any(server.lost_stream for server in standbys)
         fed_from_outside = sum(bool(server.streaming) for server in standbys) > cascading
         return lost and not fed_from_outside and (link is None or link.lag is None)
 

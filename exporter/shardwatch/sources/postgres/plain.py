@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shardwatch.model import Feature, Purpose, Tier
 from shardwatch.settings import ClusterSettings
-from shardwatch.sources.postgres import queries
+from shardwatch.sources.postgres import queries, remedies
 from shardwatch.sources.postgres.inventory import Inventory, Piece, by_table_name, primaries
 from shardwatch.sources.postgres.layout import TIER, Group, Probes, Survey
 from shardwatch.transports import Network
@@ -32,5 +32,5 @@ class PlainList:
             pieces = (Piece(name, None, group, name) for name in names for group in inventory.relations)
             tables, sizes = inventory.sizes(pieces, dict.fromkeys(g.name for g in groups), self._settings.tables)
             tier = Tier(TIER, (), bucket_count=0, tables=tables if inventory.relations else None, sizes=sizes)
-            self._survey = Survey({TIER: tier}, gaps=inventory.gaps, parts=inventory.parts)
+            self._survey = Survey({TIER: tier}, gaps=inventory.gaps, parts=inventory.parts, remedies=remedies.PLAIN)
         return self._survey

@@ -9,7 +9,10 @@ from shardwatch.sources.postgres.cells import flag, integer, number, text
 from shardwatch.transports import BadReply, Network, NoAnswer, RequestError, Row, ServerError
 
 _FIRST_WITH_WAL_VIEWS = 130000
-_FULL = re.compile(r"too many (?:clients|connections)|connection slots are reserved")
+_SIGNS_OF_LIFE = re.compile(
+    r"too many (?:clients|connections)|connection slots are reserved|max_client_conn"
+    r"|certificate|does not (?:offer TLS|support SSL)"
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ class Probe:
 
     @property
     def silent(self) -> bool:
-        """A server that refuses our login, or has no room for us, is not silent: it runs."""
-        return not self.instance and isinstance(self.error, NoAnswer) and not _FULL.search(str(self.error))
+        """A server that refuses our login, has no room for us or fails our TLS is not silent: it runs."""
+        return not self.instance and isinstance(self.error, NoAnswer) and not _SIGNS_OF_LIFE.search(str(self.error))
 
     @property
     def lacks_transaction_manager(self) -> bool:
@@ -72,6 +75,17 @@ class Probe:
             return False
         return None if queries.RECEIVER not in self.replies else self.row(queries.RECEIVER).get("status") == "streaming"
 
+    @property
+    def fed_by_archive(self) -> bool:
+        """A standby that is not meant to stream."""
+        return bool(flag(self.row(queries.STANDBY_SETTINGS), "from_archive"))
+
+    @property
+    def lost_stream(self) -> bool | None:
+        if self.streaming is None:
+            return None
+        return bool(self.standby) and not self.streaming and not self.fed_by_archive
+
     def row(self, query: str) -> Row:
         return next(iter(self.replies.get(query, ())), {})
 
@@ -90,7 +104,8 @@ async def probe(network: Network, at: Endpoint) -> Probe:
         try:
             replies[query] = await network.sql(at, query)
         except ServerError as error:
-            refusal = refusal or error.with_traceback(None)
+            if query != queries.STANDBY_SETTINGS:  # without it, the standby is judged as an ordinary one
+                refusal = refusal or error.with_traceback(None)
         except RequestError as error:
             # Each further query would wait out a deadline of its own.
             return Probe(at, first.time, first.instance, replies, error.with_traceback(None))
@@ -104,6 +119,6 @@ def _questions(server: Probe) -> list[str]:
         # Without pg_monitor the replication views fill with NULLs, which would read as broken links.
         if flag(server.instance, "is_monitor"):
             questions.append(queries.SENDERS)
-            questions += [queries.RECEIVER] if server.standby else []
+            questions += [queries.RECEIVER, queries.STANDBY_SETTINGS] if server.standby else []
             questions += [queries.ARCHIVER] if server.archiving else []
     return questions

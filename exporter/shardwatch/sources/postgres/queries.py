@@ -26,6 +26,11 @@ RECEIVER = (
     "last_msg_receipt_time) AS silent "
     "FROM pg_stat_wal_receiver"
 )
+# primary_conninfo can hold a password, so it is only compared.
+STANDBY_SETTINGS = (
+    "/* standby_settings */ SELECT current_setting('primary_conninfo') = '' AND current_setting('restore_command') <> "
+    "'' AS from_archive, extract(epoch FROM current_setting('recovery_min_apply_delay')::interval) AS apply_delay"
+)
 SLOTS = (
     "/* slots */ SELECT slot_name, slot_type, active, wal_status, CASE WHEN pg_is_in_recovery() THEN "
     "pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - restart_lsn AS retained_bytes "
@@ -101,6 +106,12 @@ FDW_PARTITIONS = (
     "FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid AND c.relkind IN ('r', 'p', 'f') AND c.relispartition "
     "LEFT JOIN pg_foreign_table f ON f.ftrelid = c.oid "
     "LEFT JOIN pg_foreign_server s ON s.oid = f.ftserver ORDER BY 1, 2"
+)
+FDW_SERVERS = (
+    "/* fdw_servers */ SELECT s.srvname AS server, p.prosrc = 'postgres_fdw_handler' AS postgres, o.* "
+    "FROM pg_foreign_server s JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw "
+    "LEFT JOIN pg_proc p ON p.oid = w.fdwhandler, LATERAL (SELECT max(option_value) FILTER (WHERE option_name = "
+    "'hostaddr') AS hostaddr, bool_or(option_name = 'service') AS by_service FROM pg_options_to_table(s.srvoptions)) o"
 )
 TABLES = (
     "/* tables */ SELECT n.nspname AS schema, c.relname AS name, c.reltuples::bigint AS analyzed_rows, "

@@ -6,7 +6,8 @@ from shardwatch.settings import ClusterSettings
 from shardwatch.sources import attempt
 from shardwatch.sources.postgres import queries
 from shardwatch.sources.postgres.citus import Citus
-from shardwatch.sources.postgres.fdw import ForeignPartitions, partition_map
+from shardwatch.sources.postgres.fdw import ForeignPartitions
+from shardwatch.sources.postgres.fdw_map import read_map
 from shardwatch.sources.postgres.layout import Layout, Probes
 from shardwatch.sources.postgres.opentenbase import OpenTenBase
 from shardwatch.sources.postgres.probe import Probe
@@ -31,7 +32,8 @@ async def recognise(settings: ClusterSettings, network: Network, probes: Probes)
             return Citus(settings, network)
         if server.version in _OPENTENBASE and await rows(server, queries.XC_NODES):
             return OpenTenBase(settings, network)
-        found = partition_map(await rows(server, queries.FDW_PARTITIONS), server.at, settings)
-        return ForeignPartitions(settings, network, server.at, found) if found and found.shards else None
+        if (found := await read_map(network, server.at, server.at, settings)) and (found.shards or found.unlocated):
+            return ForeignPartitions(settings, network, server.at, found)
+        return None
 
     return next(filter(None, await asyncio.gather(*map(layout_of, probes.values()))), None)

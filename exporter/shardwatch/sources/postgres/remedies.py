@@ -12,7 +12,7 @@ ANY_LAYOUT: Mapping[str, str] = {
     "ReplicationBroken": "Read the log of {members}. Correct primary_conninfo there, or clone it again with "
     "pg_basebackup if the WAL that it needs is gone.",
     "ReplicationLag": "If its replay is paused, run SELECT pg_wal_replay_resume() on {instance_name}. Otherwise look "
-    "at its disk, and for long queries that hold replay back.",
+    "at its disk, and for long queries that hold replay back. If it is delayed on purpose, add its address.",
     "SyncReplicaMissing": "Start the standby of {instance_name}. Or, accepting that a failover can lose commits, run "
     "ALTER SYSTEM SET synchronous_standby_names = '' and SELECT pg_reload_conf() there.",
     "ArchiveFailing": "Read the log of {instance_name} for the archiver's error; a command that hangs logs none. "
@@ -21,6 +21,11 @@ ANY_LAYOUT: Mapping[str, str] = {
     "SELECT pg_drop_replication_slot({slot:sql}) on {instance_name}.",
     "InDoubtTransactions:foreign": "Ask the application for its decision. Then, in database {database} on "
     "{instance_name}, run COMMIT PREPARED {gid:sql} or ROLLBACK PREPARED {gid:sql}.",
+}
+
+PLAIN: Mapping[str, str] = {
+    "MultipleMasters": f"{ANY_LAYOUT['MultipleMasters']} But if they are different shards that were cloned from one "
+    "backup, name them under replicasets in the config.",
 }
 
 FDW: Mapping[str, str] = {
@@ -58,7 +63,13 @@ _CITUS: Mapping[str, str] = {
 }
 
 
-def citus(*, job_open: bool, job_failing: bool) -> Mapping[str, str]:
+def citus(*, job_open: bool, job_failing: bool, at_rest: bool) -> Mapping[str, str]:
+    if at_rest:
+        by_hand = (
+            "A rebalance would move nothing: the shards are too few or too unequal. Split the largest with "
+            "citus_split_shard_by_split_points(), or move some with citus_move_shard_placement()."
+        )
+        return {**_CITUS, "DataSkew:buckets": by_hand}
     if not job_open:
         return {**_CITUS, "RebalanceStuck": _START, "BucketsUnbalanced": _START, "DataSkew:buckets": _START}
     if job_failing:

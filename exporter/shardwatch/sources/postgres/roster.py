@@ -8,7 +8,7 @@ from shardwatch.addresses import Endpoint, dial
 from shardwatch.model import Purpose
 from shardwatch.settings import ClusterSettings
 from shardwatch.sources.postgres import queries
-from shardwatch.sources.postgres.cells import endpoint, flag, text
+from shardwatch.sources.postgres.cells import endpoint, flag, number, text
 from shardwatch.sources.postgres.layout import Group, Node, Probes
 from shardwatch.sources.postgres.probe import Probe
 
@@ -21,6 +21,8 @@ class Identity(NamedTuple):
     system_id: str = ""  # shared by a primary and its standbys, also after a promotion
     name: str = ""  # its cluster_name, which is also how a standby introduces itself by default
     slot: str = ""  # that it streamed from
+    upstream: Endpoint | None = None  # that it streamed from
+    delay: float = 0.0  # by which it is meant to trail
 
 
 class Roster:
@@ -42,9 +44,13 @@ class Roster:
     def learn(self, probes: Probes) -> None:
         for at, probe in probes.items():
             if probe.system_id:
-                receiver = probe.row(queries.RECEIVER)
-                slot = text(receiver, "slot_name") if receiver else self.identities.get(at, Identity()).slot
-                self.identities[at] = Identity(probe.system_id, text(probe.instance, "name"), slot)
+                who = self.identities.get(at, Identity())
+                if receiver := probe.row(queries.RECEIVER):
+                    who = who._replace(slot=text(receiver, "slot_name"), upstream=_upstream(probe, self._settings))
+                delay = number(probe.row(queries.STANDBY_SETTINGS), "apply_delay") or 0.0
+                self.identities[at] = who._replace(
+                    system_id=probe.system_id, name=text(probe.instance, "name"), delay=delay
+                )
 
     def follow_standbys(self, probes: Probes) -> None:
         """Adds the upstream of each configured standby whose primary we have no address for."""
@@ -59,13 +65,15 @@ class Roster:
                 self._upstreams[at] = standby.system_id
 
     def groups(self, declared: Sequence[Group], probes: Probes, unlisted: Purpose) -> list[Group]:
-        """The declared groups, with each configured server added to the one whose system id it shares."""
+        """The declared groups, with each configured server added to the one that it belongs to."""
         listed = {node.at for group in declared for node in group.nodes}
-        self._find_aliases(probes, listed)
+        self._find_aliases(probes, listed | self._settings.replicasets.keys())
         given = self._given
         self.identities = {at: who for at, who in self.identities.items() if at in listed or at in given}
         groups = {group.name: group for group in declared}
-        homes = {self.identities[n.at].system_id: g.name for g in declared for n in g.nodes if n.at in self.identities}
+        named = self._settings.replicasets
+        stated = {**named, **{node.at: group.name for group in declared for node in group.nodes}}
+        homes = {self.identities[at].system_id: name for at, name in stated.items() if at in self.identities}
 
         def place(at: Endpoint, home: str) -> None:
             group = groups.get(home) or Group(home, (), purpose=unlisted)
@@ -74,12 +82,16 @@ class Roster:
 
         others = [at for at in given if at not in listed and at not in self._aliases and at in probes]
         for at in others:
-            if at in self.identities:
-                place(at, homes.setdefault(self.identities[at].system_id, str(at)))
+            if at in named:
+                place(at, named[at])
+            elif who := self.identities.get(at):
+                # Shards that were cloned from one backup share a system id, so a standby's upstream tells more.
+                fed_by = stated.get(who.upstream) if who.upstream else None
+                place(at, fed_by or homes.setdefault(who.system_id, str(at)))
         # A server that has been down since we started cannot say where it belongs, but its replicaset misses it.
         vacancies = [group.name for group in groups.values() for _ in range(_vacancies(group, probes))]
         for at in others:
-            if at not in self.identities:
+            if at not in self.identities and at not in named:
                 place(at, vacancies.pop() if vacancies else str(at))
         return list(groups.values())
 
@@ -88,7 +100,7 @@ class Roster:
         starts: dict[tuple[Identity, int], list[float]] = {}
         for at in sorted(probes, key=lambda at: at not in listed):
             if at in self.identities and (started := probes[at].started) is not None:
-                alike = starts.setdefault((self.identities[at], probes[at].timeline), [])
+                alike = starts.setdefault((self.identities[at]._replace(upstream=None), probes[at].timeline), [])
                 margin = self._settings.timeout if probes[at].writable else _STANDBY_MARGIN
                 if at not in listed and any(abs(started - other) < margin for other in alike):
                     self._aliases.add(at)
