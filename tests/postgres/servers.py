@@ -29,6 +29,7 @@ listen_addresses = '127.0.0.1'
 unix_socket_directories = ''
 shared_buffers = 16MB
 fsync = off
+password_encryption = 'scram-sha-256'
 autovacuum = off
 max_prepared_transactions = 20
 wal_retrieve_retry_interval = 100ms

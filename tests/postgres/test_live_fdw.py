@@ -27,7 +27,7 @@ def bank():
             primary.create(f"archive_mode = on\narchive_command = '{archive_command(primary)}'").grant()
             standby.follow(primary)
             primary.set("synchronous_standby_names", standby.name)
-            options = f"host '127.0.0.1', port '{primary.port}', dbname 'postgres', batch_size '1000'"
+            options = f"host '127.0.0.1', port '{primary.port}', dbname 'postgres'"
             coordinator.sql(
                 f"CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({options})",
                 f"CREATE USER MAPPING FOR postgres SERVER {name} OPTIONS (user 'postgres')",
