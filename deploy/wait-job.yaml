@@ -20,6 +20,7 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
       containers:
         - name: load
           image: registry.example.org/your-loader
