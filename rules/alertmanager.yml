@@ -18,8 +18,12 @@ route:
     - matchers: [severity = "critical"]
       receiver: page
       group_wait: 2s
-      group_interval: 30s
+      group_interval: 30s # long enough for most effects to end with their cause
       repeat_interval: 4h
+      routes:
+        # Partial results follow within 30 s, so this never waits for the turn of an earlier page.
+        - matchers: [alertname = "ShardwatchReplicasetOffline"]
+          group_interval: 5s
     - matchers: [severity = "info"]
       receiver: nobody
 

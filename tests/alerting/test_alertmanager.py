@@ -108,6 +108,18 @@ def test_a_fault_hides_nothing_in_another_replicaset_tier_or_cluster(manager):
     eventually(lambda: {frozenset(each.items()) for each in audible(manager, [cause, effect, *others])} == expected)
 
 
+def test_an_offline_replicaset_does_not_queue_behind_another_page(tmp_path):
+    with alertmanager(tmp_path) as (address, received):
+        api(address, "/api/v2/alerts", [alert("BucketsMissing", "critical", cluster_name="a")])
+        eventually(lambda: received)
+        api(address, "/api/v2/alerts", [alert("ReplicasetOffline", "critical", cluster_name="a", replicaset="r1")])
+        eventually(lambda: len(received) > 1)
+    assert [(each.receiver, each.names()) for each in received] == [
+        ("page", {"BucketsMissing"}),
+        ("page", {"ReplicasetOffline"}),
+    ]
+
+
 def test_inhibitions_name_only_alerts_that_exist_and_stay_in_their_cluster():
     for rule in yaml.safe_load((RULES / "alertmanager.yml").read_text())["inhibit_rules"]:
         assert "cluster_name" in rule["equal"]
