@@ -1,6 +1,7 @@
 """Prepared transactions, synchronous standbys, slots and archives, on recordings of real faults."""
 
 import pytest
+from benchmarks.made_up_citus import answer
 
 from postgres.replays import change, found, last_look, recorded, server
 from shardwatch.cli.demo import SCENARIOS
@@ -77,6 +78,19 @@ async def test_a_failover_would_lose_what_was_written_since_the_standby_stopped(
 )
 async def test_an_inactive_slot(frames, fires):
     assert (("SlotRetainsWal", WORKER_2) in found(await last_look(recorded("citus/standby-down", *frames)))) == fires
+
+
+@pytest.mark.parametrize(
+    ("retained", "fires"),
+    [([0, 50, 90], False), ([0, 50, 10, 60] * 10, False), ([50, 0, *range(1, 30)], True), (range(30), True)],
+    ids=["just seen", "advanced now and then", "no longer advanced", "never advanced"],
+)
+async def test_a_standby_s_copy_of_a_slot(retained, fires):
+    recording = recorded("citus/healthy", *[0] * len(retained))
+    for frame, held in enumerate(retained):
+        slot = {"slot_name": "peer", "slot_type": "physical", "active": False, "retained_bytes": held}
+        server(recording, frame, "worker1-b").sql[queries.SLOTS] = answer([slot])
+    assert found(await last_look(recording)) == ({("SlotRetainsWal", "127.0.0.1:26011")} if fires else set())
 
 
 async def test_an_archive_that_is_catching_up_is_behind_but_not_failing():

@@ -141,7 +141,7 @@ def abandoned_slots(cluster: Cluster, _: History) -> Iterator[Result]:
             worst = max(growing, key=lambda slot: slot.retained_bytes)
             return Measure(subject, worst.retained_bytes, {"slot": worst.name})
         if any(slot.growing is None for slot in recovery.slots):
-            return Unknown(subject, "an inactive slot has not been read twice")
+            return Unknown(subject, "an inactive slot has not been watched for long enough")
         return Measure(subject, 0)
 
     return _each_server(cluster, judge)

@@ -37,7 +37,7 @@ class Slot(NamedTuple):
     name: str
     active: bool
     retained_bytes: float
-    growing: bool | None = False  # it has gained WAL while inactive; None if it was seen inactive only once
+    growing: bool | None = False  # it has gained WAL while inactive; None if it is too soon to tell
 
 
 class Archive(NamedTuple):

@@ -1,11 +1,12 @@
-"""One server's commits and WAL as a `Recovery`, with the little memory that slots and failover loss need."""
+"""One server's commits and WAL as a `Recovery`, with the little memory that failover loss needs."""
 
 import re
 
-from shardwatch.model.recovery import Archive, Loss, Prepared, Recovery, Slot
+from shardwatch.model.recovery import Archive, Loss, Prepared, Recovery
 from shardwatch.sources.postgres import queries
-from shardwatch.sources.postgres.cells import flag, integer, number, text
+from shardwatch.sources.postgres.cells import integer, number, text
 from shardwatch.sources.postgres.probe import Probe
+from shardwatch.sources.postgres.slots import SlotWatch
 from shardwatch.sources.postgres.standbys import links
 
 _LONGEST_TRAIL = 512
@@ -30,8 +31,7 @@ def prepared(server: Probe) -> tuple[Prepared, ...] | None:
 
 class WalWatch:
     def __init__(self) -> None:
-        self._idle: dict[str, Slot] = {}  # the inactive slots at the last reading
-        self._idle_at: float | None = None
+        self._slots = SlotWatch()
         self._trail: list[tuple[float, float]] = []  # (time, WAL position), from the oldest that no standby has
 
     def recovery(self, server: Probe) -> Recovery:
@@ -44,31 +44,11 @@ class WalWatch:
             sync_wanted=sync_standbys_wanted(text(server.instance, "sync_names")) if waits else 0,
             sync_present=None if senders is None else sum(r.get("sync_state") in ("sync", "quorum") for r in senders),
             waiting_commits=waiting,
-            slots=self._slots(server),
+            slots=self._slots.read(server),
             archiving=server.archiving,
             archive=_archive(server),
             failover_loss=self._loss(server) if server.writable else None,
         )
-
-    def _slots(self, server: Probe) -> tuple[Slot, ...] | None:
-        if (rows := server.replies.get(queries.SLOTS)) is None:
-            return None
-        slots = []
-        for row in rows:
-            slot = Slot(text(row, "slot_name"), flag(row, "active") is not False, number(row, "retained_bytes") or 0)
-            before = self._idle.get(slot.name)
-            if slot.active:
-                slots.append(slot)
-            elif before is None:
-                slots.append(slot._replace(growing=None))
-            elif server.time == self._idle_at:
-                slots.append(before)
-            else:
-                # One that holds less has been advanced: something keeps it up to date without connecting.
-                gain = slot.retained_bytes - before.retained_bytes
-                slots.append(slot._replace(growing=gain > 0 or (gain == 0 and bool(before.growing))))
-        self._idle, self._idle_at = {slot.name: slot for slot in slots if not slot.active}, server.time
-        return tuple(slots)
 
     def _loss(self, primary: Probe) -> Loss | None:
         """The server times only the replay of a connected standby, so we time the WAL ourselves."""
