@@ -1,5 +1,7 @@
 """What only shows when polls follow one another as in `serve`: nothing lingers, and nothing slips between two."""
 
+from urllib.request import urlopen
+
 import pytest
 
 from product import finding, found, unknown, watching
@@ -169,3 +171,15 @@ def test_several_tiers_are_judged_apart_through_a_restart_of_the_arbiter():
         standin.cluster.start("arbiter_1")
         snapshot = [poll() for _ in range(14)][-1]
         assert (found(snapshot), unknown(snapshot), snapshot.ready) == (set(), set(), True)
+
+
+def test_pages_from_either_side_of_a_switchover_are_not_two_masters():
+    with StandIn(Synthetic()) as standin, watching(standin) as poll:
+        url = next(each.metrics_url for each in poll().cluster.instances if each.name == "default_1_1")
+        with urlopen(url, timeout=30) as reply:
+            as_master = {"status": 200, "content_type": "text/plain", "body": reply.read().decode()}
+        standin.cluster.set("default_1", master=standin.cluster.instances["default_1_2"])
+        standin.override("/metrics", as_master, "default_1_1", times=1)
+        assert found(poll()) == set()
+        standin.override("/metrics", as_master, "default_1_1")
+        assert found(poll()) == {"MultipleMasters"}

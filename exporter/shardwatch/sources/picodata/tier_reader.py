@@ -99,6 +99,8 @@ class TierReader:
                 due += [node] if self._elapsed(now - node.details.at, min(_floor(node), interval)) else []
         wanted = [node for node in due if node.verified and not _is_fresh(node)]
         results = await asyncio.gather(*(node.read_details() for node in sorted(wanted, key=lambda n: not n.is_master)))
+        # Two pages from either side of a switchover both show a master. A second look cannot.
+        await asyncio.gather(*(node.read_details() for group in groups.values() for node in _rival_masters(group)))
         if all_due:
             self._sized, self.sizes = shape, self._collect_sizes(masters, tables, now)
         for group in groups.values():
@@ -178,6 +180,12 @@ def _floor(node: Node) -> float:
 def _is_fresh(node: Node) -> bool:
     details = node.details
     return details is not None and details.fresh and (details.tables is not None or not node.is_master)
+
+
+def _rival_masters(group: Sequence[Node]) -> list[Node]:
+    """Its writable members, if there are several and this poll has brought news of one."""
+    writable = [node for node in group if node.details and node.details.page.value("tnt_read_only") == 0]
+    return writable if len(writable) > 1 and any(node.details and node.details.fresh for node in writable) else []
 
 
 def _looks_wrong(node: Node, members: int) -> bool:
