@@ -77,7 +77,8 @@ async def listening(handle, **options):
             with contextlib.suppress(OSError, EOFError, asyncio.CancelledError):
                 await handle(reader, writer)
         finally:
-            writer.transport.abort()
+            if not writer.is_closing():  # Python 3.11.2 cannot abort a TLS stream that both ends have closed
+                writer.transport.abort()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0, **options) as listener:
         try:
