@@ -6,6 +6,13 @@ from typing import NamedTuple
 from psycopg import pq
 
 _VERSION_11 = 110000
+# Citus hides its shards from pg_class unless told otherwise. Other servers keep the setting as a placeholder.
+_FROM_VERSION_11 = (
+    "transaction_read_only = on",
+    "jit = off",
+    "search_path = pg_catalog",
+    "citus.override_table_visibility = off",
+)
 
 
 class Limits(NamedTuple):
@@ -21,8 +28,5 @@ def limits(connection: pq.abc.PGconn, longest_query: float) -> Limits:
     if connection.server_version < _VERSION_11:
         # OpenTenBase is PostgreSQL 10, where a timeout holds only from the next message on.
         return Limits(once="".join(f"SET {setting}; " for setting in timeouts))
-    # Citus hides its shards from pg_class unless told otherwise. Other servers keep the setting as a placeholder.
-    others = ["transaction_read_only = on", "jit = off", "search_path = pg_catalog"]
-    others.append("citus.override_table_visibility = off")
     # Never for the session: a pooler would pass it on to the application, read-only and with our timeouts.
-    return Limits(before_each="".join(f"SET LOCAL {setting}; " for setting in [*timeouts, *others]))
+    return Limits(before_each="".join(f"SET LOCAL {setting}; " for setting in [*timeouts, *_FROM_VERSION_11]))

@@ -108,8 +108,10 @@ class Citus:
         owned = {g.name: counts[g.name] for g in groups if g.purpose is Purpose.STORAGE or _stores(g, counts[g.name])}
         tables, sizes = inventory.sizes(shards.pieces, owned, self._settings.tables, settled=not incoming)
         census = await self._take_census(authority, shards)
-        tier = Tier(TIER, (), counts.total(), tolerance=TOLERANCE, census=census, tables=tables, sizes=sizes)
-        tier = replace(tier, at_rest=self._at_rest(shards, groups, owned))
+        at_rest = self._at_rest(shards, groups, owned)
+        tier = Tier(
+            TIER, (), counts.total(), tolerance=TOLERANCE, at_rest=at_rest, census=census, tables=tables, sizes=sizes
+        )
         buckets = {group: Buckets(count, receiving=len(incoming.get(group, ()))) for group, count in owned.items()}
         self._survey = Survey({TIER: tier}, buckets, gaps=inventory.gaps, parts=inventory.parts)
 

@@ -76,15 +76,12 @@ class Probe:
         return None if queries.RECEIVER not in self.replies else self.row(queries.RECEIVER).get("status") == "streaming"
 
     @property
-    def fed_by_archive(self) -> bool:
-        """A standby that is not meant to stream."""
-        return bool(flag(self.row(queries.STANDBY_SETTINGS), "from_archive"))
-
-    @property
     def lost_stream(self) -> bool | None:
+        """A standby that is fed from the archive has none to lose."""
         if self.streaming is None:
             return None
-        return bool(self.standby) and not self.streaming and not self.fed_by_archive
+        from_archive = flag(self.row(queries.STANDBY_SETTINGS), "from_archive")
+        return bool(self.standby) and not self.streaming and not from_archive
 
     def row(self, query: str) -> Row:
         return next(iter(self.replies.get(query, ())), {})
