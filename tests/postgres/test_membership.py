@@ -3,7 +3,10 @@
 import pytest
 
 from postgres.replays import change, found, last_look, recorded, server, silence
+from shardwatch.addresses import Endpoint
+from shardwatch.settings import ClusterSettings
 from shardwatch.sources.postgres import queries
+from shardwatch.transports.recorder import viewpoint
 
 SHARDS = 26110, 26111, 26120, 26121  # of postgres/fdw: two primaries, each followed by its standby
 
@@ -94,6 +97,15 @@ async def test_a_listed_primary_is_down(frames):
         ("InstanceOffline", "127.0.0.1:26110"),
         ("ReplicasetReadOnly", "127.0.0.1:26110" if len(frames) == 2 else "127.0.0.1:26111"),
     }
+
+
+async def test_a_recording_keeps_the_names_of_replicasets():
+    recording = recorded("postgres/fdw", 0)
+    seeds = tuple(Endpoint("127.0.0.1", port) for port in SHARDS)
+    named = {seeds[0]: "east", seeds[2]: "west"}
+    recording.viewpoint = viewpoint(ClusterSettings("bank", "postgres", seeds, replicasets=named))
+    snapshot = await last_look(recording)
+    assert {r.name: len(r.members) for r in snapshot.cluster.replicasets} == {"east": 2, "west": 2}
 
 
 async def test_a_list_turns_out_to_have_a_coordinator_that_was_down():
