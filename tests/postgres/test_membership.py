@@ -1,6 +1,7 @@
 """Who is down, and who is merely out of our reach."""
 
 import pytest
+from benchmarks.made_up_citus import answer
 
 from postgres.replays import change, found, last_look, recorded, server, silence
 from shardwatch.addresses import Endpoint
@@ -103,6 +104,7 @@ async def test_a_recording_keeps_the_names_of_replicasets():
     recording = recorded("postgres/fdw", 0)
     seeds = tuple(Endpoint("127.0.0.1", port) for port in SHARDS)
     named = {seeds[0]: "east", seeds[2]: "west"}
+    server(recording, 0, "shard1-a").sql["SELECT version()"] = answer([{"version": "PostgreSQL 15.18"}])
     recording.viewpoint = viewpoint(ClusterSettings("bank", "postgres", seeds, replicasets=named))
     snapshot = await last_look(recording)
     assert {r.name: len(r.members) for r in snapshot.cluster.replicasets} == {"east": 2, "west": 2}
