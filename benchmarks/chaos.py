@@ -130,7 +130,12 @@ class Storm:
 
     def usage(self):
         pid = self.exporter.process.pid
-        return Usage(memory_mib(pid), len(os.listdir(f"/proc/{pid}/fd")), self.standin.open_connections())
+        # Each query in flight holds one more descriptor. A leak shows in the count between queries.
+        descriptors = []
+        for _ in range(10):
+            self.wait_for_polls(1)
+            descriptors.append(len(os.listdir(f"/proc/{pid}/fd")))
+        return Usage(memory_mib(pid), min(descriptors), self.standin.open_connections())
 
 
 def run(polls, seed):
