@@ -12,7 +12,7 @@ REMEDIES = {
     "WHERE name = {replicaset:sql};",
     "ReplicationBroken": "Restart the replica, and do not stop its master first. If it has diverged, stop it, expel "
     "it, and start a new instance in its place.",
-    "OperationStuck:ddl": "Bring back the master that is down, and it completes; or in Lua: pico.abort_ddl(5);",
+    "OperationStuck:ddl": "Bring back the master that is down, and it completes.",
     "OperationStuck:weight": "As admin: UPDATE _pico_tier SET target_vshard_config_version = "
     "target_vshard_config_version + 1;",
     "InstanceCountNotMultiple": f"Start {{missing:count}} more in tier {{tier}}, {_JOIN}.",
