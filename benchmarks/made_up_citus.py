@@ -6,7 +6,7 @@ from typing import Any
 
 from shardwatch.polling.observer import play
 from shardwatch.recording import Frame, Recording, Server
-from shardwatch.sources.postgres import queries
+from shardwatch.systems.postgres import queries
 from shardwatch.transports.replay import replay_settings
 
 MOST_SHARDS = 10_000

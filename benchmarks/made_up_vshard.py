@@ -6,7 +6,7 @@ import time
 import uuid
 
 from shardwatch.recording import Frame, Recording, Server
-from shardwatch.sources.vshard import Vshard
+from shardwatch.systems.vshard import Vshard
 from shardwatch.transports.replay import Replay, replay_settings
 
 ROWS_PER_BUCKET = 100

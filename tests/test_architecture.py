@@ -13,15 +13,15 @@ MAY_IMPORT = {
     **{name: set() for name in BASE},
     "transports": set(),
     "model": set(),
-    "sources": {"transports", "model"},
+    "systems": {"transports", "model"},
     "checks": {"model"},
     "snapshot": {"model", "checks"},
     "config": {"model", "checks"},
     "alerting": {"model", "checks"},
     "outputs": {"model", "checks", "snapshot"},
     "web": {"model", "checks", "snapshot", "outputs", "config"},
-    "polling": {"transports", "sources", "model", "checks", "snapshot", "outputs"},
-    "audit": {"transports", "sources", "model", "checks", "snapshot", "outputs", "polling"},
+    "polling": {"transports", "systems", "model", "checks", "snapshot", "outputs"},
+    "audit": {"transports", "systems", "model", "checks", "snapshot", "outputs", "polling"},
 }
 NETWORK = {"socket", "ssl", "aiohttp", "psycopg", "tarantool"}
 
@@ -60,9 +60,9 @@ def test_only_transports_and_the_web_server_use_the_network(part):
 
 
 @pytest.mark.parametrize("system", ["picodata", "vshard", "postgres"])
-def test_no_source_leans_on_another(system):
+def test_no_system_leans_on_another(system):
     others = {"picodata", "vshard", "postgres"} - {system}
-    assert not [name for name in imports(f"sources/{system}") if {*name.split(".")} & others]
+    assert not [name for name in imports(f"systems/{system}") if {*name.split(".")} & others]
 
 
 def test_no_check_asks_what_the_system_is():

@@ -9,7 +9,7 @@ import time
 
 import psycopg
 
-from shardwatch.sources.picodata.grants import grants
+from shardwatch.systems.picodata.grants import grants
 from shardwatch.text.quoting import sql_text
 
 INSTANCES = 4

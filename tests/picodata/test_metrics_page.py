@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from product import RECORDINGS, samples
 from shardwatch import recording
-from shardwatch.sources.picodata.metrics_page import parse, table_sizes
+from shardwatch.systems.picodata.metrics_page import parse, table_sizes
 
 SIZES = ("tnt_space_len", "tnt_space_bsize", "tnt_space_total_bsize")
 ALWAYS = {"tnt_read_only", "tnt_info_uptime", "tnt_info_vclock", "tnt_slab_quota_size", "tnt_replication_status"}

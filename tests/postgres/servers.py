@@ -17,7 +17,7 @@ from shardwatch.addresses import Endpoint
 from shardwatch.checks import Severity
 from shardwatch.polling.observer import Observer
 from shardwatch.settings import ClusterSettings, Password, Tuning
-from shardwatch.sources.postgres.grants import grants
+from shardwatch.systems.postgres.grants import grants
 from shardwatch.transports.sockets import Sockets
 
 USER, PASSWORD = "shardwatch", "p@:/#?%=& '\"\\é"

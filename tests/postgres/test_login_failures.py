@@ -7,7 +7,7 @@ import pytest
 
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings, Password
-from shardwatch.sources.postgres.probe import probe
+from shardwatch.systems.postgres.probe import probe
 from shardwatch.transports.sockets import Sockets
 
 

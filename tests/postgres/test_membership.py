@@ -6,7 +6,7 @@ from benchmarks.made_up_citus import answer
 from postgres.replays import change, found, last_look, recorded, server, silence
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings
-from shardwatch.sources.postgres import queries
+from shardwatch.systems.postgres import queries
 from shardwatch.transports.recorder import viewpoint
 
 SHARDS = 26110, 26111, 26120, 26121  # of postgres/fdw: two primaries, each followed by its standby

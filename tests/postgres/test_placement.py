@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from postgres.replays import Counting, change, found, last_look, recorded, server
 from shardwatch.settings import TableFilter
-from shardwatch.sources.postgres import Postgres, queries
-from shardwatch.sources.postgres.cells import identifiers, table_name
+from shardwatch.systems.postgres import Postgres, queries
+from shardwatch.systems.postgres.cells import identifiers, table_name
 from shardwatch.transports.replay import replay_settings
 
 

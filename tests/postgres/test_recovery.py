@@ -8,9 +8,9 @@ from shardwatch.cli.demo import SCENARIOS
 from shardwatch.outputs import recovery_gauges
 from shardwatch.polling.observer import play
 from shardwatch.recording import load
-from shardwatch.sources.postgres import queries
-from shardwatch.sources.postgres.grants import grants
-from shardwatch.sources.postgres.wal import sync_standbys_wanted
+from shardwatch.systems.postgres import queries
+from shardwatch.systems.postgres.grants import grants
+from shardwatch.systems.postgres.wal import sync_standbys_wanted
 from shardwatch.transports.replay import replay_settings
 
 WORKER_1, WORKER_2 = "127.0.0.1:26010", "127.0.0.1:26020"

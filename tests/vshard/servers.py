@@ -17,7 +17,7 @@ from programs import eventually, free_port, program, running
 from shardwatch.addresses import Endpoint
 from shardwatch.polling.observer import Observer
 from shardwatch.settings import ClusterSettings, Password
-from shardwatch.sources.vshard.grants import grants
+from shardwatch.systems.vshard.grants import grants
 from shardwatch.transports.sockets import Sockets
 
 USER, PASSWORD = "monitor", "p@:/#?%=& '\"\\é-marker"

@@ -4,7 +4,7 @@ import pytest
 import tarantool
 
 from shardwatch.addresses import Endpoint
-from shardwatch.sources.vshard.grants import grants
+from shardwatch.systems.vshard.grants import grants
 from shardwatch.transports import Select, ServerError
 from vshard.servers import SCHEMA, Servers, watching
 

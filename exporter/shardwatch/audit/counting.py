@@ -9,7 +9,7 @@ from shardwatch.addresses import Endpoint
 from shardwatch.audit.ownership import CannotJudge, Ownership
 from shardwatch.audit.pages import Page, Pager
 from shardwatch.audit.tally import PageCount, Tally, count_page
-from shardwatch.sources.picodata.catalog import is_denial
+from shardwatch.systems.picodata.catalog import is_denial
 from shardwatch.text.quoting import sql_name
 from shardwatch.transports import Network, RequestError, ServerError
 

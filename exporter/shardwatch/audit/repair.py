@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from shardwatch.audit.ownership import Ownership
 from shardwatch.audit.survey import Survey
 from shardwatch.audit.tally import Tally
-from shardwatch.sources.picodata.catalog import NO_LIMITS
+from shardwatch.systems.picodata.catalog import NO_LIMITS
 from shardwatch.text.quoting import lua_text, sql_name, sql_text
 from shardwatch.text.wording import listing
 

@@ -12,9 +12,9 @@ from shardwatch.errors import UsageError
 from shardwatch.model import Cluster, State, Tier
 from shardwatch.polling.observer import PAUSE
 from shardwatch.settings import ClusterSettings, TableFilter
-from shardwatch.sources.detection import AnySystem
-from shardwatch.sources.picodata import Picodata, routers
-from shardwatch.sources.picodata.catalog import NO_LIMITS
+from shardwatch.systems.detection import AnySystem
+from shardwatch.systems.picodata import Picodata, routers
+from shardwatch.systems.picodata.catalog import NO_LIMITS
 from shardwatch.text.wording import listing
 from shardwatch.transports import Network, RequestError
 

@@ -15,7 +15,7 @@ def command(system: str, user: str) -> None:
     Example:
       shardwatch grants picodata --user monitor
     """
-    module = importlib.import_module(f"shardwatch.sources.{system}.grants")
+    module = importlib.import_module(f"shardwatch.systems.{system}.grants")
     if notes := getattr(module, "NOTES", ""):
         click.echo(notes, err=True)
     click.echo(module.grants(user).rstrip("\n"))

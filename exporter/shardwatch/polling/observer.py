@@ -9,7 +9,7 @@ from shardwatch.checks.readiness import Barrier
 from shardwatch.recording import Recording
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
-from shardwatch.sources.detection import AnySystem
+from shardwatch.systems.detection import AnySystem
 from shardwatch.transports import Network
 from shardwatch.transports.replay import Replay
 

@@ -1,5 +1,0 @@
-"""Picodata 25.5 to 26.2, by what each server answers and never by its version."""
-
-from shardwatch.sources.picodata.source import Picodata
-
-__all__ = ["Picodata"]

@@ -1,5 +1,0 @@
-"""Sharded PostgreSQL. The layouts share everything but the way they learn their servers and placement."""
-
-from shardwatch.sources.postgres.source import Postgres
-
-__all__ = ["Postgres"]

@@ -1,5 +1,0 @@
-"""Tarantool with vshard."""
-
-from shardwatch.sources.vshard.source import Vshard
-
-__all__ = ["Vshard"]
