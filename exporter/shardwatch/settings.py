@@ -55,6 +55,7 @@ class Tuning:
 
     threshold: float | None = None
     hold: float | None = None
+    enabled: bool = True
 
 
 # Keyed by `Check.key`: the check's name, and for its second rule also the severity, as in "MemoryHigh.critical".
