@@ -123,7 +123,7 @@ def test_a_balancer_as_the_seed_is_not_taken_for_the_instance_that_it_first_led_
             poll()
             standin.forget_requests()
             [dead] = [instance for instance in poll().cluster.instances if not instance.reachable]
-            assert (dead.name, "refused" in dead.silence.lower()) == ("default_1_2", True)
+            assert (dead.name, "refused" in dead.unreachable_reason.lower()) == ("default_1_2", True)
             assert standin.requests("login") == []
 
 

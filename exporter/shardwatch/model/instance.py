@@ -48,6 +48,8 @@ class Memory(NamedTuple):
     quota: float
     quota_used: float  # claimed by the arena, and never given back
     arena_used: float
+    items_used: float | None = None  # by rows, of `items_size`
+    items_size: float | None = None  # the slabs given to rows, each of which serves rows of one size only
 
 
 class Load(NamedTuple):
@@ -56,6 +58,38 @@ class Load(NamedTuple):
     at: float
     requests: float
     writes: float | None = None  # among the requests
+
+
+class Requests(NamedTuple):
+    """Counters of the requests that an instance has answered since it started. None where it keeps no such counter."""
+
+    at: float
+    answered: float  # with a result or an error
+    failed: float | None = None  # for any cause, the application's own mistakes too
+    seconds: float | None = None  # spent on all of them
+
+
+class Writes(NamedTuple):
+    """Counters of a master's writes since it started. Errors without progress mean that it refuses them."""
+
+    at: float
+    attempted: float  # whether they succeeded or not
+    errors: float  # raised by its storage, for any cause
+    progress: float  # its own position in its log, which only a write that succeeds moves
+
+
+class WriteRefusal(NamedTuple):
+    """A master's own word that it takes no writes."""
+
+    reason: str  # a word or two, such as "read_only_setting"; the system's remedy is "WritesRefused:<reason>"
+    detail: str  # a phrase that follows "because", such as "default_transaction_read_only is on"
+
+
+class WriteQuorum(NamedTuple):
+    """A master's synchronous writes. Both counts include the master."""
+
+    needed: int
+    connected: int
 
 
 class Lag(NamedTuple):
@@ -71,13 +105,18 @@ class Instance:
     reachable: bool | None  # None if it has no address to call, and is known only through its peers
     address: str = ""  # host:port, as we call it
     host: str = ""  # as the cluster advertises it
-    silence: str = ""  # why it is not reachable
+    silence: str = ""  # the former name of `unreachable_reason`
+    unreachable_reason: str = ""
+    port_closed: bool = False  # our connection was refused: unlike silence, evidence that it is not running
+    own_trouble: bool = False  # we could not ask, through no fault of the server
+    probe_seconds: float | None = None  # how long our cheapest request of this poll took, without the login
     confirmed_down: bool = False  # another instance cannot reach it either
     declared: State | None = None
     target: State | None = None
     clean_stop: bool = False  # it is down because it was asked to stop
     version: str = ""
-    uptime: float | None = None
+    uptime: float | None = None  # at `Cluster.at`; a restart shows as a drop
+    incarnation: int | None = None  # how often it has come online, where the cluster counts that
     read_only: bool | None = None
     raft: Raft | None = None
     can_vote: bool = False
@@ -87,9 +126,19 @@ class Instance:
     broken_links: int | None = None  # replication links to its peers, in either direction
     lag: Lag | None = None  # None on a master
     memory: Memory | None = None
+    system_memory: Memory | None = None  # a separate quota for the system's own tables
     load: Load | None = None
+    requests: Requests | None = None
+    writes: Writes | None = None  # None on a replica
+    write_refusal: WriteRefusal | None = None
+    write_quorum: WriteQuorum | None = None  # None unless it is a master with synchronous tables
     recovery: Recovery | None = None
     metrics_url: str = ""
+
+    def __post_init__(self) -> None:
+        reason = self.unreachable_reason or self.silence
+        object.__setattr__(self, "silence", reason)
+        object.__setattr__(self, "unreachable_reason", reason)
 
     @property
     def name(self) -> str:

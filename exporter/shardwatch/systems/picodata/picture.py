@@ -92,7 +92,9 @@ class Picture:
                 bool(node.reachable),
                 address=str(node.sql or node.http or ""),
                 host=iproto.host if iproto else "",
-                silence="" if node.reachable else str(node.sql_error or node.http_error or "it advertises no address"),
+                unreachable_reason=""
+                if node.reachable
+                else str(node.sql_error or node.http_error or "it advertises no address"),
                 confirmed_down=not node.reachable and (missed or node.name in self._listing.missed_masters),
                 declared=member.declared,
                 target=member.target,
