@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from shardwatch.model.data import Buckets, Census, Routes, Sizes, Table
+from shardwatch.model.drift import Aspect, Drift
 from shardwatch.model.instance import Instance, State, Subject
 
 
@@ -16,6 +17,17 @@ class Purpose(StrEnum):
     COORDINATOR = "coordinator"  # holds no buckets, but nothing works without its master
     ROUTER = "router"
     ARBITER = "arbiter"
+
+
+class Holdings(NamedTuple):
+    """What would be lost or broken if a replicaset were removed, beyond what its buckets and their sizes show.
+
+    Each entry is a phrase for a sentence. Copies that the other replicasets have too are left out.
+    """
+
+    data: tuple[str, ...] = ()  # such as "the tenant schema acme" or "3 tables of its own in database crm"
+    senders: tuple[str, ...] = ()  # what still sends to it, or would place new data on it
+    unread: tuple[str, ...] = ()  # where we could not look, such as "database crm"
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Replicaset:
     zero_weight: Literal["incomplete", "draining", "user"] = "user"  # why, if the weight is 0
     locked: bool = False  # the rebalancer leaves it alone
     buckets: Buckets | None = None
+    holdings: Holdings | None = None  # None if the system keeps nothing outside its buckets
 
     @property
     def name(self) -> str:
@@ -68,6 +81,7 @@ class Tier:
     discovery_seconds: float = 0.0  # the longest that a working router trails the last move
     tables: tuple[Table, ...] | None = None
     sizes: Sizes | None = None
+    drift: Mapping[Aspect, Drift] = field(default_factory=dict)  # an aspect that is absent does not apply here
 
     @property
     def subject(self) -> Subject:
