@@ -32,6 +32,16 @@ class Census:
     lost: tuple[str, ...] | None = ()
     doubled: tuple[str, ...] | None = ()
     stray: tuple[str, ...] | None = ()  # a second copy that nothing is routed to
+    unwritable: tuple[str, ...] | None = None  # those in transit, which take no writes until the move ends
+    lost_rows_on: tuple[str, ...] = ()  # the replicasets that still have rows of the lost ones
+    doubled_on: tuple[str, ...] = ()  # the replicasets that own the doubled ones
+
+
+class Rebalancer(NamedTuple):
+    """What the cluster says of its rebalancer. Each is a phrase, or empty if there is nothing to say."""
+
+    off: str = ""  # why it is not meant to run, such as "it is paused for a DROP TABLE"
+    obstacle: str = ""  # what holds it up, such as "the master of s1 is waiting for a replica"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +53,10 @@ class Routes:
     digest: int | None = None  # of the whole map, where it can be read: equal counts can hide swapped buckets
     why: str = ""  # why counts is None
     failing: bool = False  # `why` also fails its clients' requests, through no fault of the storages
+    cause: str = ""  # a word or two for why it is failing; the system's remedy is "RouterFailing:<cause>"
+    down: bool | None = False  # it does not run; None if it does not answer us, and may be serving its clients
+    on_demand: bool = False  # it corrects its map only when a request needs that, so an old map is no fault
+    bucket_count: int | None = None  # as configured for this tier
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +78,7 @@ class TableSizes(NamedTuple):
     data_bytes: tuple[float | None, ...]  # what skew is judged on
     total_bytes: tuple[float | None, ...]  # with indexes
     buckets: tuple[int, ...] | None = None  # its own placement, if it does not follow the tier's
+    misplaced: tuple[float | None, ...] | None = None  # rows found in buckets that are not there: exact, or at least
 
     @property
     def figures(self) -> tuple[tuple[float | None, ...], ...]:
@@ -79,6 +94,7 @@ class Sizes:
     buckets: tuple[int | None, ...]  # what each owned at the time
     tables: tuple[TableSizes, ...]
     settled: bool = True  # false if buckets were moving or awaited collection, when rows count twice
+    read_within: float = 0.0  # seconds between the reads of the first master and the last
 
     @cached_property
     def totals(self) -> Mapping[str, tuple[float, ...]]:
