@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from shardwatch.model.data import Buckets
+from shardwatch.model.limits import Limits, Sessions
 from shardwatch.model.recovery import Recovery
 
 
@@ -133,6 +134,8 @@ class Instance:
     write_refusal: WriteRefusal | None = None
     write_quorum: WriteQuorum | None = None  # None unless it is a master with synchronous tables
     recovery: Recovery | None = None
+    sessions: Sessions | None = None
+    limits: Limits | None = None  # None on a standby
     metrics_url: str = ""
 
     def __post_init__(self) -> None:
