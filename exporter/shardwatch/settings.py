@@ -75,7 +75,9 @@ class ClusterSettings:
     allow_plain_http: bool = False  # send credentials over plain HTTP although SQL uses TLS
     address_map: Mapping[str, str] = field(default_factory=dict)  # host:port to host:port, or host to host
     weights: Mapping[str, float] = field(default_factory=dict)  # by replicaset, where the cluster does not tell
-    replicasets: Mapping[Endpoint, str] = field(default_factory=dict)  # of PostgreSQL servers among the seeds
+    replicasets: Mapping[Endpoint, str] = field(default_factory=dict)  # the user's names for them, by any member
+    standbys: int | Mapping[str, int] | None = None  # how many each PostgreSQL shard should have, or by replicaset
+    patroni: tuple[Endpoint, ...] = ()  # REST APIs
     interval: float = 5.0
     sizes_interval: float = 60.0
     timeout: float = 2.0  # for a probe or a login

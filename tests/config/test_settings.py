@@ -77,11 +77,6 @@ def test_every_key(load, monkeypatch):
     )
 
 
-def test_replicasets_cannot_be_named_for_vshard(mistakes):
-    [mistake] = mistakes("clusters:\n- addresses: tarantool://monitor@a:1\n  replicasets: {one: 'b:2'}")
-    assert "is for PostgreSQL" in mistake
-
-
 def test_the_manual_names_every_key():
     manual = (ROOT / "docs/configuration.md").read_text()
     keys = {field.name for kind in (ClusterSettings, Tls, TableFilter, Tuning, RuleSettings) for field in fields(kind)}

@@ -5,7 +5,7 @@ import gzip
 import http.client
 import json
 import threading
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from shardwatch import recording
 from shardwatch.addresses import Endpoint
 from shardwatch.polling.observer import play
 from shardwatch.transports.replay import replay_settings
-from shardwatch.web.server import start
+from shardwatch.web.server import serving as serve
 
 RECORDINGS = Path(__file__).parents[1] / "recordings" / "picodata"
 
@@ -34,6 +34,8 @@ def snapshot_of(source, frame=None, name="shop", live=False):
 
 
 class Fleet:
+    is_overloaded = False
+
     def __init__(self, *snapshots, missing=()):
         self.shown, self.missing, self.is_ready = list(snapshots), list(missing), True
 
@@ -50,6 +52,12 @@ class Fleet:
 
     def ready(self):
         return self.is_ready
+
+    def overloaded(self):
+        return self.is_overloaded
+
+    def dead_pollers(self):
+        return []
 
 
 class Reply(NamedTuple):
@@ -106,8 +114,9 @@ def event_loop():
 def serving(fleet, **options):
     defaults = {"listen": ["127.0.0.1:0"], "telemetry_path": "/metrics", "web_config": None, "reload": None}
     with event_loop() as call:
-        runner = call(start(fleet, **defaults | options))
+        stack = AsyncExitStack()
+        listening = call(stack.enter_async_context(serve(fleet, **defaults | options)))
         try:
-            yield Site([Endpoint(*address[:2]) for address in runner.addresses])
+            yield Site(listening.addresses)
         finally:
-            call(runner.cleanup())
+            call(stack.aclose())

@@ -1,6 +1,9 @@
 """The command line. Each command is a module, loaded only when it is used."""
 
+import contextlib
+import errno
 import importlib
+import os
 import re
 import sys
 import traceback
@@ -13,6 +16,7 @@ from shardwatch.errors import UsageError
 COMMANDS = ("serve", "check", "wait", "audit", "record", "demo", "rules", "export", "grants")
 COULD_NOT_TELL = 3
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 _PASSWORD_IN_A_PATH = re.compile(r"\w+:/[^/\s]*:.*@")  # an address given where a file was expected
 
@@ -23,6 +27,12 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            return PIPE_CLOSED  # click's own status, 1, would read as "a warning was found"
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -44,28 +54,44 @@ def shardwatch() -> None:
 
 
 def main() -> None:
-    try:
-        status = shardwatch.main(prog_name="shardwatch", standalone_mode=False)
-    except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message(), err=True)
-        status = COULD_NOT_TELL
-    except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "shardwatch"
-        status = _fail(f"{_without_secrets(error.format_message())} See `{command} --help`.")
-    except UsageError as error:
-        status = _fail(_PASSWORD_IN_A_PATH.sub("...@", str(error)))
-    except click.Abort:
-        status = INTERRUPTED
-    except Exception:
-        # Python's own status, 1, would read as "a warning was found".
-        traceback.print_exc()
-        status = COULD_NOT_TELL
+    status = _run()
+    _drop_unwritable_output()
     sys.exit(status)
 
 
+def _run() -> int | None:
+    try:
+        status: int | None = shardwatch.main(prog_name="shardwatch", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        return _fail(error.format_message())
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "shardwatch"
+        return _fail(f"shardwatch: {_without_secrets(error.format_message())} See `{command} --help`.")
+    except UsageError as error:
+        return _fail(f"shardwatch: {_PASSWORD_IN_A_PATH.sub('...@', str(error))}")
+    except click.Abort:
+        return INTERRUPTED
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            return _fail(f"shardwatch: cannot write: {error.strerror}")
+        # Python's own status is 1 too.
+        return _fail(traceback.format_exc().rstrip())
+    return status
+
+
 def _fail(message: str) -> int:
-    click.echo(f"shardwatch: {message}", err=True)
+    with contextlib.suppress(OSError):
+        click.echo(message, err=True)
     return COULD_NOT_TELL
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again as it exits, and then replace our status with 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _without_secrets(message: str) -> str:

@@ -29,7 +29,7 @@ def command(scenario: str, **serving: Any) -> None:
       shardwatch demo
       curl -s http://127.0.0.1:10301/metrics | grep replicaset_offline
     """
-    from shardwatch.polling.poller import Playback
+    from shardwatch.polling.playback import Playback
 
     loaded, options = recording.load(SCENARIOS[scenario]), Serving(**serving)
     click.echo(f"This is a recording, not a live cluster. {loaded.story}", err=True)

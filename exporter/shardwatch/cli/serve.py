@@ -1,9 +1,10 @@
 """shardwatch serve"""
 
 import asyncio
+import contextlib
 import gc
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,19 +12,25 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shardwatch import __version__, footprint
+from shardwatch import __version__
 from shardwatch import recording as recordings
 from shardwatch.cli.options import FILE, Command, Target, recording_option, target_options
 from shardwatch.errors import UsageError
 from shardwatch.settings import ClusterSettings
 
 if TYPE_CHECKING:
-    from shardwatch.polling.poller import Playback
+    from shardwatch.polling.fleet import Fleet
+    from shardwatch.polling.playback import Playback
+
+ReadClusters = Callable[[], Sequence[ClusterSettings]]
+
+_STOP_SECONDS = 2.0  # for the pollers to say goodbye to their servers
 
 
 @dataclass(frozen=True)
 class Serving:
     listen: Sequence[str]
+    external_url: str | None
     telemetry_path: str
     web_config: Path | None
     lifecycle: bool
@@ -39,6 +46,12 @@ def serving_options(command: Command) -> Command:
         click.option("--web.enable-lifecycle", "lifecycle", is_flag=True, help="Allow POST /-/reload."),
         click.option("--web.config.file", "web_config", type=FILE, help="TLS and users, in exporter-toolkit's format."),
         click.option("--web.telemetry-path", "telemetry_path", metavar="PATH", default="/metrics", show_default=True),
+        click.option(
+            "--web.external-url",
+            "external_url",
+            metavar="URL",
+            help="Where links in notifications lead.  [default: the listen address]",
+        ),
         click.option(
             "--web.listen-address",
             "listen",
@@ -73,7 +86,7 @@ def command(target: Target, only_check: bool, recording: Path | None, **serving:
     if only_check:
         _check(target, options.web_config)
     elif recording:
-        from shardwatch.polling.poller import Playback
+        from shardwatch.polling.playback import Playback
 
         loaded = recordings.load(recording)
         run(lambda: [target.recorded_cluster(loaded)], options, Playback(loaded))
@@ -97,54 +110,63 @@ def _check(target: Target, web_config: Path | None) -> None:
     click.echo("The configuration is valid.")
 
 
-def run(
-    clusters: Callable[[], Sequence[ClusterSettings]], serving: Serving, playback: "Playback | None" = None
-) -> None:
-    from shardwatch.polling import logs
+def run(clusters: ReadClusters, options: Serving, playback: "Playback | None" = None) -> None:
+    from shardwatch.polling.logs import logging_to_stderr
 
-    footprint.return_large_buffers()
-    logs.configure(serving.log_level, serving.log_format)
-    asyncio.run(_serve(clusters, serving, playback))
+    with logging_to_stderr(options.log_level, options.log_format):
+        asyncio.run(_serve(clusters, options, playback))
 
 
-async def _serve(
-    clusters: Callable[[], Sequence[ClusterSettings]], serving: Serving, playback: "Playback | None"
-) -> None:
+async def _serve(clusters: ReadClusters, options: Serving, playback: "Playback | None") -> None:
     from shardwatch.polling.fleet import Fleet
     from shardwatch.polling.logs import log
+    from shardwatch.web.server import parse_external_url, serving
 
-    with footprint.without_system_authorities():
-        from shardwatch.web.server import start
-
-    signals: asyncio.Queue[int] = asyncio.Queue()
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    hangup, stop = asyncio.Event(), asyncio.Event()
+    for number, event in ((signal.SIGHUP, hangup), (signal.SIGINT, stop), (signal.SIGTERM, stop)):
+        asyncio.get_running_loop().add_signal_handler(number, event.set)
+    external_url = options.external_url and parse_external_url(options.external_url)
     first, fleet = clusters(), Fleet(playback)
+    reload = partial(_reload, fleet, clusters, asyncio.Lock())
 
-    async def reload() -> str | None:
+    try:
+        async with serving(
+            fleet,
+            listen=options.listen,
+            telemetry_path=options.telemetry_path,
+            web_config=options.web_config,
+            reload=reload if options.lifecycle else None,
+        ) as listening:
+            fleet.link_to(external_url or listening.default_url)
+            await fleet.watch(first)
+            gc.freeze()  # the libraries are never garbage, and walking them would pause scrapes
+            log.info("started", version=__version__, clusters=len(first), **({"recording": True} if playback else {}))
+            hangups = asyncio.create_task(_reload_on(hangup, reload))
+            await stop.wait()
+            hangups.cancel()
+    finally:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(fleet.stop(), _STOP_SECONDS)
+    log.info("stopped")
+
+
+async def _reload_on(hangup: asyncio.Event, reload: Callable[[], Awaitable[object]]) -> None:
+    while await hangup.wait():
+        hangup.clear()
+        await reload()
+
+
+async def _reload(fleet: "Fleet", clusters: ReadClusters, one_at_a_time: asyncio.Lock) -> str | None:
+    """Why it failed, if it did."""
+    from shardwatch.polling.logs import log
+
+    async with one_at_a_time:
         try:
             await fleet.watch(await asyncio.to_thread(clusters))
-        except UsageError as error:
+        except (UsageError, OSError) as error:
             fleet.reload_succeeded = False
             log.error("the config was refused, and the old one runs on", why=str(error))
             return str(error)
         fleet.reload_succeeded = True
         log.info("reloaded", clusters=len(fleet.names()))
         return None
-
-    runner = await start(
-        fleet,
-        listen=serving.listen,
-        telemetry_path=serving.telemetry_path,
-        web_config=serving.web_config,
-        reload=reload if serving.lifecycle else None,
-    )
-    try:
-        await fleet.watch(first)
-        gc.freeze()  # the libraries are never garbage, and walking them would pause scrapes
-        log.info("started", version=__version__, clusters=len(first), **({"recording": True} if playback else {}))
-        while await signals.get() == signal.SIGHUP:
-            await reload()
-    finally:
-        await asyncio.gather(runner.cleanup(), fleet.stop())
-    log.info("stopped")

@@ -66,8 +66,6 @@ class _Clusters:
             return None
         if given.setdefault("user", address.user) != address.user and address.user:
             section.fields["user"].complain("differs from the user in the addresses: keep one of them")
-        if given.get("replicasets") and address.scheme != "postgres":
-            section.fields["replicasets"].complain("is for PostgreSQL: vshard names its replicasets itself")
         seeds = tuple(dict.fromkeys([*address.endpoints, *given.get("replicasets", ())]))
         return ClusterSettings(scheme=address.scheme, seeds=seeds, database=address.database, **given)
 

@@ -1,60 +1,76 @@
 """All the pollers, on a thread of their own, so that a heavy poll never keeps a scrape waiting."""
 
 import asyncio
-import platform
 import threading
 import time
-from collections.abc import Coroutine, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-
-from shardwatch import __version__
-from shardwatch.outputs.metrics import FAMILIES, OWN_FAMILIES, Section, section
+from shardwatch.outputs.metrics import FAMILIES, Section, section
 from shardwatch.outputs.page import Page
-from shardwatch.polling.poller import Playback, Poller, Published
+from shardwatch.polling.own_metrics import OwnMetrics, OwnState
+from shardwatch.polling.playback import Playback
+from shardwatch.polling.poller import LONGEST_POLL, Poller, Published, Shared
+from shardwatch.polling.timetable import phase_of
+from shardwatch.polling.turns import Load, Turns
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
 
-PROCESS_METRICS_AGE = 5.0
+_HEARTBEAT_SECONDS = 1.0
+_THREAD_IS_STUCK_AFTER = 60.0
 
 
 class Fleet:
+    """Its public methods are for the web server's thread."""
+
     def __init__(self, playback: Playback | None = None) -> None:
-        self._playback = playback
-        self._pollers: Mapping[str, Poller] = {}  # replaced whole, so the web server's thread needs no lock
+        self._shared = Shared(Turns(), Load(), playback)
         self._tasks: dict[Poller, asyncio.Task[None]] = {}
+        self._pollers: Mapping[str, Poller] = {}  # replaced whole, so the web server's thread needs no lock
+        self._replacing = asyncio.Lock()
         self._pages: dict[str | None, tuple[object, Page]] = {}
-        self._own: tuple[object, dict[str, Section]] = (None, {})
-        self._process = ProcessCollector(registry=CollectorRegistry())
+        self._own_metrics = OwnMetrics()
         self.reload_succeeded = True
         self._configured_at = time.time()
+        self._heartbeat = time.monotonic()
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="pollers", daemon=True).start()
+        self._stopping = asyncio.Event()
+        threading.Thread(target=self._loop.run_until_complete, args=[self._run()], name="pollers", daemon=True).start()
+
+    def link_to(self, external_url: str) -> None:
+        """Where notifications send their reader. Call it before `watch`."""
+        self._shared.external_url = external_url
 
     async def watch(self, clusters: Sequence[ClusterSettings]) -> None:
-        """Clusters whose settings are unchanged keep their connections and their memory."""
-        await self._on_own_thread(self._replace(clusters))
+        """Clusters whose settings are unchanged keep their connections."""
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._replace(clusters), self._loop))
         self._pages, self._configured_at = {}, time.time()
 
     async def stop(self) -> None:
         await self.watch(())
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._loop.call_soon_threadsafe(self._stopping.set)
 
-    def names(self) -> Sequence[str]:
-        return list(self._pollers)
+    def names(self) -> Collection[str]:
+        return self._pollers.keys()
 
     def snapshots(self) -> Sequence[Snapshot]:
-        return [published.snapshot for poller in self._pollers.values() if (published := _fresh(poller))]
+        return [published.snapshot for poller in self._pollers.values() if (published := self._fresh(poller))]
 
     def ready(self) -> bool:
         """Whether every cluster has been tried, with whatever result."""
         return bool(self._pollers) and all(poller.latest or poller.restarts for poller in self._pollers.values())
 
+    def overloaded(self) -> bool:
+        return self._shared.load.overloaded
+
+    def dead_pollers(self) -> Sequence[str]:
+        """The clusters that will not be polled again without a restart of the process."""
+        return [name for name, poller in self._pollers.items() if self._is_dead(poller)]
+
     def metrics(self, name: str | None, gzip: bool) -> bytes:
-        pollers = [poller for each, poller in self._pollers.items() if name in (None, each)]
-        fresh = [_fresh(poller) for poller in pollers]
-        own = self._own_sections(pollers) if name is None else {}
+        by_name = self._pollers
+        pollers = list(by_name.values()) if name is None else [by_name[name]] if name in by_name else []
+        fresh = [self._fresh(poller) for poller in pollers]
+        own = self._own_metrics.render(self._own_state(pollers)) if name is None else {}
         basis, page = self._pages.get(name, (None, None))
         if page is None or basis != (fresh, own):
             clusters = (now.sections if now else _unknown(poller) for poller, now in zip(pollers, fresh, strict=True))
@@ -62,44 +78,59 @@ class Fleet:
             self._pages[name] = (fresh, own), page
         return page.gzipped if gzip else page.plain
 
-    async def _on_own_thread(self, work: Coroutine[Any, Any, None]) -> None:
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+    def _own_state(self, pollers: Sequence[Poller]) -> OwnState:
+        return OwnState(
+            restarts={poller.settings.name: poller.restarts for poller in pollers},
+            reload_succeeded=self.reload_succeeded,
+            configured_at=self._configured_at,
+            overloaded=self.overloaded(),
+            poll_delay=round(max((poller.delay for poller in pollers), default=0.0), 1),
+        )
+
+    def _fresh(self, poller: Poller) -> Published | None:
+        # A poll that we have put off says nothing of its cluster. The last one stands, and shows its age.
+        put_off = poller.waits_for_turn and not self._thread_is_stuck()
+        return poller.latest if put_off or time.monotonic() < poller.expires else None
+
+    def _thread_is_stuck(self) -> bool:
+        return time.monotonic() > self._heartbeat + _THREAD_IS_STUCK_AFTER
+
+    def _is_dead(self, poller: Poller) -> bool:
+        task = self._tasks.get(poller)
+        hangs = poller.latest and not poller.waits_for_turn and time.monotonic() > poller.expires + LONGEST_POLL
+        return self._thread_is_stuck() or bool(hangs) or (task is not None and task.done())
+
+    async def _run(self) -> None:
+        turns = asyncio.create_task(self._shared.turns.run())
+        stopping = asyncio.create_task(self._stopping.wait())
+        while not turns.done() and not stopping.done():
+            self._heartbeat = time.monotonic()
+            await asyncio.wait([turns, stopping], timeout=_HEARTBEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        turns.cancel()
+        await asyncio.wait([turns])
 
     async def _replace(self, clusters: Sequence[ClusterSettings]) -> None:
-        pollers = {}
-        for settings in clusters:
-            poller = earlier = self._pollers.get(settings.name)
-            if poller is None or poller.settings != settings:
-                poller = Poller(settings, self._playback)
-                if earlier and earlier.settings.user == settings.user:
-                    poller.network.logins.inherit(earlier.network.logins)
-                self._tasks[poller] = asyncio.create_task(poller.run())
-            poller.network.logins.forgive()
-            pollers[settings.name] = poller
-        self._pollers = pollers
-        retired = [self._tasks.pop(poller) for poller in self._tasks.keys() - pollers.values()]
-        for task in retired:
-            task.cancel()
-        await asyncio.gather(*retired, return_exceptions=True)
+        async with self._replacing:
+            wanted = {settings.name: settings for settings in clusters}
+            retired = [poller for name, poller in self._pollers.items() if wanted.get(name) != poller.settings]
+            # First, so that two pollers never log in to one cluster, or remember it, at the same time.
+            tasks = [self._tasks.pop(poller) for poller in retired]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            self._pollers = {each.name: self._poller_for(each, position) for position, each in enumerate(clusters)}
 
-    def _own_sections(self, pollers: Sequence[Poller]) -> dict[str, Section]:
-        restarts = [({"cluster_name": poller.settings.name}, poller.restarts) for poller in pollers]
-        basis = (restarts, self.reload_succeeded, self._configured_at, time.monotonic() // PROCESS_METRICS_AGE)
-        if basis != self._own[0]:
-            series: dict[str, Sequence[tuple[dict[str, str], float]]] = {
-                "build_info": [({"version": __version__, "python_version": platform.python_version()}, 1)],
-                "config_last_reload_successful": [({}, self.reload_succeeded)],
-                "config_last_reload_success_timestamp_seconds": [({}, self._configured_at)],
-                "poller_restarts_total": restarts,
-            }
-            sections = {name: section(name, OWN_FAMILIES[name].help, lines) for name, lines in series.items()}
-            self._own = basis, sections | {"process": Section(b"", generate_latest(self._process))}
-        return self._own[1]
-
-
-def _fresh(poller: Poller) -> Published | None:
-    latest = poller.latest
-    return latest if latest and time.monotonic() < latest.expires else None
+    def _poller_for(self, settings: ClusterSettings, position: int) -> Poller:
+        poller = earlier = self._pollers.get(settings.name)
+        if poller is None or poller.settings != settings:
+            poller = Poller(settings, self._shared, phase_of(position))
+            if earlier:
+                poller.take_over(earlier)
+            if earlier and earlier.settings.user == settings.user:
+                poller.network.logins.inherit(earlier.network.logins)
+            self._tasks[poller] = asyncio.create_task(poller.run())
+        poller.network.logins.forgive()
+        return poller
 
 
 def _unknown(poller: Poller) -> dict[str, Section]:

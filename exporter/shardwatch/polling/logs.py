@@ -1,60 +1,73 @@
-"""Logs of what changes, as logfmt or JSON on standard error."""
+"""The log: logfmt or JSON on standard error, one printable line for each entry."""
 
+import contextlib
+import logging
+import os
 import sys
+import time
 from collections.abc import Iterator
-from typing import Any
+from typing import NoReturn
 
-from shardwatch.footprint import without_log_extras
-from shardwatch.snapshot import Snapshot
+import structlog
+from structlog import processors
+from structlog.typing import EventDict
 
-with without_log_extras():
-    import structlog
+from shardwatch.outputs.terminal import printable
+from shardwatch.polling.log_output import LogOutput
 
 log = structlog.get_logger()
 
-MOST_LINES_A_POLL = 50
+_REPEAT_SECONDS = 60.0
 
 
-def configure(level: str, form: str) -> None:
-    processors = structlog.processors
-    structlog.configure(
+@contextlib.contextmanager
+def logging_to_stderr(level: str, form: str) -> Iterator[None]:
+    """Also takes in what libraries log and warn of, which would otherwise be written by the thread that said it."""
+    # If we were started with standard error closed, its number may belong to a database connection by now.
+    descriptor = sys.stderr.fileno() if sys.stderr else os.open(os.devnull, os.O_WRONLY)
+    output = LogOutput(descriptor, lambda count: log.warning("some lines could not be logged", count=count))
+
+    def write(_logger: object, _level: str, line: str) -> NoReturn:
+        output.write_line(printable(line))
+        raise structlog.DropEvent
+
+    logfmt = processors.LogfmtRenderer(key_order=["time", "level", "event"])
+    steps: list[structlog.typing.Processor] = [
+        _RepeatedErrors(),
+        processors.add_log_level,
+        processors.TimeStamper("iso", key="time"),
         # Not structlog's richer tracebacks: they print local variables, the password among them.
-        processors=[
-            processors.add_log_level,
-            processors.TimeStamper("iso", key="time"),
-            processors.format_exc_info,
-            processors.JSONRenderer()
-            if form == "json"
-            else processors.LogfmtRenderer(key_order=["time", "level", "event"]),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-    )
+        processors.format_exc_info,
+        processors.JSONRenderer() if form == "json" else logfmt,
+        write,  # type: ignore[list-item]  # after a renderer, a processor is given text
+    ]
+    structlog.configure(processors=steps, wrapper_class=structlog.make_filtering_bound_logger(level))
+    logging.basicConfig(handlers=[_LibraryLines()], level=logging.WARNING)
+    logging.captureWarnings(True)
+    try:
+        yield
+    finally:
+        output.close()
 
 
-def log_changes(before: Snapshot | None, now: Snapshot) -> None:
-    log.debug("polled", cluster=now.name, seconds=round(now.seconds, 3))
-    changes = list(_changes(before, now))
-    for level, event, fields in changes[:MOST_LINES_A_POLL]:
-        getattr(log, level)(event, cluster=now.name, **fields)
-    if len(changes) > MOST_LINES_A_POLL:
-        log.warning("more changes are not logged", cluster=now.name, count=len(changes) - MOST_LINES_A_POLL)
+class _LibraryLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Only the first line: asyncio goes on to print the objects involved, with whatever they hold.
+        message = record.getMessage().partition("\n")[0]
+        log.warning("a library reports trouble", library=record.name, message=message, exc_info=record.exc_info)
 
 
-def _changes(before: Snapshot | None, now: Snapshot) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    cluster = now.cluster
-    if not cluster.failure and (before is None or before.cluster.failure):
-        yield "info", "reading the cluster", {"system": cluster.system, "instances": len(cluster.instances)}
-    old = {(f.check.key, f.subject, f.labels.get("reason")): f for f in (before.diagnosis.findings if before else ())}
-    new = {(f.check.key, f.subject, f.labels.get("reason")): f for f in now.diagnosis.findings}
-    for key, finding in new.items():
-        if key not in old:
-            check, level = finding.check, "info" if finding.check.severity == "info" else "warning"
-            yield (
-                level,
-                "found",
-                {"check": check.name, "severity": check.severity, "message": finding.message, "fix": finding.fix},
-            )
-    for key, finding in old.items():
-        if key not in new:
-            yield "info", "no longer found", {"check": finding.check.name, **finding.subject.labels}
+class _RepeatedErrors:
+    """Lets one traceback of each kind through in a minute. Some causes, such as no descriptors, fail everything."""
+
+    def __init__(self) -> None:
+        self._logged_at: dict[tuple[str, object], float] = {}
+
+    def __call__(self, _logger: object, _level: str, entry: EventDict) -> EventDict:
+        if "exc_info" in entry:
+            error = entry["exc_info"][1] if isinstance(entry["exc_info"], tuple) else entry["exc_info"]
+            kind, now = (entry["event"], type(error)), time.monotonic()
+            if kind in self._logged_at and now < self._logged_at[kind] + _REPEAT_SECONDS:
+                raise structlog.DropEvent
+            self._logged_at[kind] = now
+        return entry

@@ -1,83 +1,148 @@
-"""One cluster's clock: poll, publish, sleep."""
+"""One cluster's loop: wait, poll, publish."""
 
 import asyncio
-import itertools
+import contextlib
 import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from shardwatch.outputs.metrics import ClusterMetrics, Section
-from shardwatch.polling.logs import log, log_changes
+from shardwatch.polling.changes import log_changes
+from shardwatch.polling.logs import log
 from shardwatch.polling.observer import Observer
-from shardwatch.recording import Recording
+from shardwatch.polling.playback import Playback
+from shardwatch.polling.timetable import Timetable
+from shardwatch.polling.turns import Load, Turns
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
-from shardwatch.transports.replay import Replay
 from shardwatch.transports.sockets import Sockets
+
+LONGEST_POLL = 600.0  # every request has a deadline, so only a bug reaches this
+_LONGEST_PAUSE_AFTER_A_CRASH = 30.0
+_AFTER_A_LOST_CONNECTION = 0.2  # for the other servers of a failed host to go too, so that one poll sees it all
+_BUSY = 0.9  # of a core
 
 
 @dataclass(frozen=True, eq=False)
 class Published:
     snapshot: Snapshot
     sections: Mapping[str, Section]
-    expires: float  # on the monotonic clock; after that it is too old to serve
 
 
-class Playback(NamedTuple):
-    recording: Recording
-    pace: float | None = None  # seconds a frame, in a loop; None plays it once, in its own time
+@dataclass
+class Shared:
+    """What all the pollers of a process have in common."""
+
+    turns: Turns
+    load: Load
+    playback: Playback | None = None
+    external_url: str = ""
 
 
 class Poller:
-    def __init__(self, settings: ClusterSettings, playback: Playback | None = None) -> None:
+    """Runs on the pollers' thread. Other threads only read its attributes."""
+
+    def __init__(self, settings: ClusterSettings, shared: Shared, phase: float = 0.0) -> None:
         self.settings = settings
         self.latest: Published | None = None
+        self.expires = 0.0  # on the monotonic clock; after that, `latest` is too old to serve
+        self.waits_for_turn = False
+        self.delay = 0.0  # seconds by which the last poll started late
         self.restarts = 0
-        self._playback = playback
-        # It outlives a crash, and so does its memory of refused logins.
         self.network = Sockets(settings)
+        self._shared = shared
+        self._timetable = Timetable(settings.interval, phase, time.monotonic())
+        self._crashes_in_a_row = 0
+
+    def take_over(self, earlier: "Poller") -> None:
+        """Until its own first poll, it serves what the poller that it replaces last saw."""
+        self.latest, self.expires, self.restarts = earlier.latest, earlier.expires, earlier.restarts
 
     async def run(self) -> None:
+        """Ends only when its own task is cancelled."""
+        task = asyncio.current_task()
+        assert task is not None
         try:
             while True:
                 try:
-                    await self._publish(self._play(self._playback) if self._playback else self._watch())
-                except Exception:
-                    self.restarts += 1
-                    self.latest = None
-                    log.exception("the poller crashed, and starts again", cluster=self.settings.name)
-                    await asyncio.sleep(self.settings.interval)
+                    await self._publish_all()
+                except (Exception, asyncio.CancelledError) as error:
+                    if task.cancelling():
+                        raise
+                    await self._rest_after_crash(error)
         finally:
             await self.network.close()
 
-    async def _publish(self, snapshots: AsyncIterator[Snapshot]) -> None:
-        metrics, settings = ClusterMetrics(), self.settings
-        lifetime = 3 * settings.interval + 2 * settings.sizes_timeout
-        async for snapshot in snapshots:
+    async def _rest_after_crash(self, error: BaseException) -> None:
+        self.restarts += 1
+        self.latest = None
+        log.error("the poller crashed, and starts again", cluster=self.settings.name, exc_info=error)
+        pause = self.settings.interval * 2 ** min(self._crashes_in_a_row, 3)
+        self._crashes_in_a_row += 1
+        await asyncio.sleep(min(pause, _LONGEST_PAUSE_AFTER_A_CRASH))
+
+    async def _publish_all(self) -> None:
+        metrics, playback = ClusterMetrics(), self._shared.playback
+        async for snapshot in playback.snapshots(self.settings) if playback else self._polls():
             log_changes(self.latest.snapshot if self.latest else None, snapshot)
-            self.latest = Published(snapshot, metrics.render(snapshot), time.monotonic() + lifetime)
+            published = Published(snapshot, metrics.render(snapshot))
+            self._renew()
+            self.latest = published
+            self._crashes_in_a_row = 0
 
-    async def _watch(self) -> AsyncIterator[Snapshot]:
-        observer, interval = Observer(self.settings, self.network), self.settings.interval
+    def _renew(self) -> None:
+        self.expires = time.monotonic() + 3 * self.settings.interval + 2 * self.settings.sizes_timeout
+
+    async def _polls(self) -> AsyncIterator[Snapshot]:
+        observer = Observer(self.settings, self.network)
+        due, early, faults = time.monotonic(), False, 0
         while True:
+            await self._wait_for_turn(due, urgent=early or faults > 0)
             began = time.monotonic()
-            yield await observer.look()
-            # A poll that overruns still leaves the database a pause.
-            await asyncio.sleep(max(began + interval - time.monotonic(), interval / 10))
+            snapshot = await self._look(observer)
+            yield snapshot
+            faults_before, faults = faults, _faults(snapshot)
+            if early and faults == faults_before:
+                self._timetable.note_needless_early_poll(began)
+            due = self._timetable.next_poll(began, time.monotonic())
+            early = await self._sleep_until(due)
+            due = min(due, time.monotonic()) if early else due
 
-    async def _play(self, playback: Playback) -> AsyncIterator[Snapshot]:
-        frames = playback.recording.frames
-        lengths = [later.at - frame.at for frame, later in itertools.pairwise(frames)] + [float("inf")]
-        while True:
-            replay = Replay(playback.recording)
-            observer = Observer(self.settings, replay)
-            await observer.look()
-            for index, length in enumerate(lengths):
-                replay.show(index)
-                end = time.monotonic() + (playback.pace or length)
-                yield await observer.look()
-                while (left := end - time.monotonic()) > self.settings.interval:
-                    await asyncio.sleep(self.settings.interval)
-                    yield await observer.look()
-                await asyncio.sleep(left)
+    async def _wait_for_turn(self, due: float, *, urgent: bool) -> None:
+        self.waits_for_turn = True
+        await self._shared.turns.wait(urgent=urgent)
+        self._renew()
+        self.waits_for_turn = False
+        self.delay = max(0.0, time.monotonic() - due)
+        if self._timetable.is_late(self.delay):
+            self._shared.load.note_late_poll()
+
+    async def _look(self, observer: Observer) -> Snapshot:
+        began, cpu_before = time.monotonic(), time.thread_time()
+        async with asyncio.timeout(LONGEST_POLL):
+            snapshot = await observer.look()
+        seconds = time.monotonic() - began
+        # One large cluster can be too much by itself. A poll that is long because it waits is not.
+        if (
+            self._timetable.is_late(seconds - self.settings.interval)
+            and time.thread_time() - cpu_before > _BUSY * seconds
+        ):
+            self._shared.load.note_late_poll()
+        return snapshot
+
+    async def _sleep_until(self, due: float) -> bool:
+        """Whether a server cut the sleep short by closing its connection."""
+        lost: asyncio.Event = getattr(self.network, "connection_lost", asyncio.Event())
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(due - time.monotonic()):
+                while await lost.wait():
+                    await asyncio.sleep(_AFTER_A_LOST_CONNECTION)
+                    lost.clear()
+                    if self._timetable.allows_early_poll(time.monotonic()):
+                        return True
+        lost.clear()
+        return False
+
+
+def _faults(snapshot: Snapshot) -> int:
+    return sum(finding.check.severity != "info" for finding in snapshot.diagnosis.findings)

@@ -1,6 +1,6 @@
 """What the pages need from the pollers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from shardwatch.snapshot import Snapshot
@@ -12,10 +12,14 @@ class Fleet(Protocol):
     def snapshots(self) -> Sequence[Snapshot]:
         """The latest of each cluster that has a fresh one: the same objects until the next poll."""
 
-    def names(self) -> Sequence[str]:
+    def names(self) -> Collection[str]:
         """All configured clusters."""
 
     def metrics(self, name: str | None, gzip: bool) -> bytes:
         """Text format 0.0.4, of one cluster or (for None) of all."""
 
     def ready(self) -> bool: ...
+
+    def overloaded(self) -> bool: ...
+
+    def dead_pollers(self) -> Sequence[str]: ...

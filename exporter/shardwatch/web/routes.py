@@ -14,6 +14,7 @@ from aiohttp import hdrs, web
 from shardwatch.errors import UsageError
 from shardwatch.outputs.report import cluster_report
 from shardwatch.snapshot import Snapshot
+from shardwatch.text.wording import listing
 from shardwatch.web.cache import PageCache
 from shardwatch.web.discovery import target_groups
 from shardwatch.web.fleet import Fleet
@@ -132,6 +133,8 @@ class Routes:
         return web.Response(body=body, content_type=_STATIC[name], charset="utf-8", headers=_LIVE)
 
     async def _healthy(self, _: web.Request) -> web.Response:
+        if dead := self._fleet.dead_pollers():
+            raise web.HTTPServiceUnavailable(text=f"Restart shardwatch: it no longer polls {listing(dead)}.\n")
         return web.Response(text="shardwatch is healthy.\n")
 
     async def _ready(self, _: web.Request) -> web.Response:
