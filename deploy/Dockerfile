@@ -5,6 +5,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY exporter exporter
 COPY rules rules
 COPY dashboards dashboards
+COPY docs/runbooks docs/runbooks
 COPY deploy/shardwatch.yml deploy/
 RUN python -m venv --without-pip /opt/shardwatch \
     && pip --python /opt/shardwatch/bin/python install --no-cache-dir .
