@@ -16,7 +16,8 @@ from programs import eventually, running
 from shardwatch import recording
 from shardwatch.polling.observer import Observer
 from shardwatch.transports import redaction
-from shardwatch.transports.recorder import Recorder, viewpoint
+from shardwatch.transports.recorder import Recorder
+from shardwatch.transports.recording import Recording, Viewpoint
 from shardwatch.transports.replay import Replay, replay_settings
 from standin import StandIn, Synthetic
 from vshard import servers as vshard
@@ -191,13 +192,14 @@ async def test_every_real_timeline_survives_being_recorded_again(name):
     original = recording.load(RECORDINGS / f"{name}.json.gz")
     settings, replay = replay_settings(original), Replay(original)
     recorder = Recorder(replay)
+    recorder.recorded = replay.recorded
     observer, frames, seen = Observer(settings, recorder), [], []
     for index in [0, *range(len(original.frames))]:
         replay.show(index)
         seen.append(story(await observer.look(everything=True)))
         frames.append(recorder.frame())
-    copy = recording.Recording(system=original.system, viewpoint=viewpoint(settings), frames=frames)
-    copy = msgspec.json.decode(msgspec.json.encode(copy), type=recording.Recording)
+    copy = Recording(system=original.system, viewpoint=Viewpoint.of(settings), frames=frames)
+    copy = msgspec.json.decode(msgspec.json.encode(copy), type=Recording)
     replay = Replay(copy)
     observer = Observer(replay_settings(copy), replay)
     for index, expected in enumerate(seen):

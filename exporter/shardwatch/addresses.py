@@ -2,16 +2,14 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import unquote
 
 from shardwatch.errors import UsageError
 
-Scheme = Literal["postgres", "tarantool"]
+Scheme = str
 
-_SCHEMES: dict[str, Scheme] = {"postgres": "postgres", "postgresql": "postgres", "tarantool": "tarantool"}
 _ENDPOINT = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|(\w[\w.-]{0,252})):([0-9]{1,5})", re.ASCII)
 _FORM = "write postgres://user@host:port or tarantool://user@host:port"
 
@@ -45,11 +43,11 @@ def parse_endpoint(text: str, instance: str = "") -> Endpoint | None:
     return Endpoint(match[1] or match[2], int(match[3]), instance)
 
 
-def parse_address(text: str) -> Address:
+def parse_address(text: str, schemes: Collection[str] = ("postgres", "tarantool")) -> Address:
     """Errors quote no part of the text: a mistyped address can have its password anywhere."""
     prefix, separator, rest = text.strip().partition("://")
-    scheme = _SCHEMES.get(prefix.lower())
-    if not separator or scheme is None:
+    scheme = prefix.lower().replace("postgresql", "postgres")
+    if not separator or scheme not in schemes:
         raise UsageError(f"the address has no known scheme: {_FORM}")
     if re.match(r"\w+://", rest):
         raise UsageError(f"the address has its scheme twice: {_FORM}")

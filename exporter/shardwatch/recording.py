@@ -1,81 +1,31 @@
 """The file in which a cluster's answers are kept. docs/recordings.md describes the format."""
 
 import gzip
+import importlib
 import re
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, TypeAlias
 
 import msgspec
 
-from shardwatch.errors import UsageError
-from shardwatch.settings import TableFilter, Tuning
+recording_file = importlib.import_module("shardwatch.transports.recording_file")
+_old = recording_file.format_1
+Recording: TypeAlias = Any
+Frame, Server = _old.Frame, _old.Instance
+globals()["Recording"] = _old.Recording
 
-FORMAT = 1
-MAX_BYTES = 1024 * 2**20
+__all__ = ["Frame", "Recording", "Server", "load", "recorded_answer"]
 
 _OPTION = re.compile(r" OPTION \([^()]*\)$")
 _NAMED_COLUMNS = re.compile(r"SELECT (\w+(?:, \w+)*) FROM (\w+)")
 
 
-class Server(msgspec.Struct, omit_defaults=True):
-    """What one instance answered in one frame, by protocol."""
-
-    addresses: dict[str, str]
-    name: str = ""
-    sql: dict[str, Any] = {}
-    http: dict[str, Any] = {}
-    iproto: dict[str, Any] = {}
-
-
-class Frame(msgspec.Struct):
-    at: float
-    instances: Annotated[list[Server], msgspec.Meta(min_length=1)]
-    event: str = ""
-
-
-class Viewpoint(msgspec.Struct):
-    """The settings that a replay needs to see what the recorder saw."""
-
-    name: str
-    seeds: list[str]
-    http_address: str | None
-    address_map: dict[str, str]
-    weights: dict[str, float]
-    tables: TableFilter
-    checks: dict[str, Tuning]
-    database: str = ""
-    replicasets: dict[str, str] = {}  # by address
-
-
-class Recording(msgspec.Struct, kw_only=True):
-    format: int = FORMAT
-    system: str
-    story: str = ""
-    viewpoint: Viewpoint | None = None
-    frames: Annotated[list[Frame], msgspec.Meta(min_length=1)]
-
-
-class _Header(msgspec.Struct):
-    format: int = FORMAT
-
-
-def load(path: Path) -> Recording:
-    try:
-        with gzip.open(path) as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
-            raise UsageError(f"{path} unpacks to over {MAX_BYTES >> 20} MiB, the limit for a recording")
-        if (version := msgspec.json.decode(text, type=_Header).format) > FORMAT:
-            raise UsageError(f"{path} is in format {version}, and this shardwatch reads up to {FORMAT}: upgrade it")
-        return msgspec.json.decode(text, type=Recording)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise UsageError(f"{path} is not a whole gzip file: a recording is gzipped JSON") from None
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not a recording: {error}") from None
+def load(path: Path) -> Any:
+    """Kept only until its callers have moved to `transports.recording_file.load`."""
+    loaded = recording_file.load(path)
+    text = gzip.decompress(path.read_bytes())
+    return loaded if text.startswith(b'{"format":2') else msgspec.json.decode(text, type=Recording)
 
 
 def query_key(query: str) -> str:

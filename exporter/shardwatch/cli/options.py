@@ -13,6 +13,7 @@ from shardwatch.addresses import parse_address, parse_endpoint
 from shardwatch.errors import UsageError
 from shardwatch.recording import Recording
 from shardwatch.settings import ClusterSettings, Password, Settings
+from shardwatch.systems import registry
 from shardwatch.text.durations import parse_duration
 from shardwatch.transports.replay import replay_settings
 
@@ -78,7 +79,7 @@ class Target:
     def _from_address(self) -> ClusterSettings:
         if self.address is None:
             raise UsageError("give an address such as postgres://monitor@db1:4327, or --config.file")
-        address = parse_address(self.address)
+        address = parse_address(self.address, registry.schemes())
         if not address.user:
             raise UsageError(f"the address has no user: write {address.scheme}://user@host:port")
         http_address = parse_endpoint(self.http_address or "")

@@ -10,14 +10,16 @@ from pathlib import Path
 import click
 import msgspec
 
-from shardwatch import __version__, recording
+from shardwatch import __version__
 from shardwatch.cli.options import FILE, Duration, Target, target_options
 from shardwatch.errors import UsageError
 from shardwatch.outputs.terminal import printable
 from shardwatch.polling.observer import PAUSE, Observer
 from shardwatch.settings import ClusterSettings
 from shardwatch.text.wording import UNITS
-from shardwatch.transports.recorder import Recorder, viewpoint
+from shardwatch.transports import recording
+from shardwatch.transports.recorder import Recorder
+from shardwatch.transports.recording_file import MAX_BYTES
 from shardwatch.transports.sockets import Sockets
 from shardwatch.whole_file import whole_file
 
@@ -47,8 +49,8 @@ def command(target: Target, output: Path, duration: float | None) -> None:
 
 def _pieces(frame: recording.Frame) -> Iterator[bytes]:
     """Its JSON, one server at a time: a large cluster's is hundreds of megabytes."""
-    yield b'{"at":%s,"instances":[' % msgspec.json.encode(frame.at)
-    for place, server in enumerate(frame.instances):
+    yield b'{"at":%s,"servers":[' % msgspec.json.encode(frame.at)
+    for place, server in enumerate(frame.servers):
         yield (b"," if place else b"") + msgspec.json.encode(server)
     yield b"]}"
 
@@ -59,14 +61,14 @@ async def _record(settings: ClusterSettings, duration: float | None, file: gzip.
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     observer, began, polls, system, note = Observer(settings, recorder), recorder.now(), 0, "", ""
-    head = {"format": recording.FORMAT, "viewpoint": viewpoint(settings)}
+    head = {"format": recording.FORMAT, "viewpoint": recording.Viewpoint.of(settings)}
     file.write(msgspec.json.encode(head)[:-1] + b',"frames":[')
     try:
         while not stop.is_set():
             cluster = (await observer.look(everything=True)).cluster
             frame = recorder.frame()
-            if file.tell() + sum(map(len, _pieces(frame))) + _ROOM_FOR_THE_END > recording.MAX_BYTES:
-                limit = f"{recording.MAX_BYTES >> 20} MiB, the limit for a recording"
+            if file.tell() + sum(map(len, _pieces(frame))) + _ROOM_FOR_THE_END > MAX_BYTES:
+                limit = f"{MAX_BYTES >> 20} MiB, the limit for a recording"
                 if not polls:
                     raise UsageError(f"one poll of this cluster is over {limit}")
                 note = f" It ended early at {limit}."
@@ -83,6 +85,6 @@ async def _record(settings: ClusterSettings, duration: float | None, file: gzip.
                 await asyncio.wait_for(stop.wait(), max(min(settings.interval, left), min(settings.interval, PAUSE)))
     finally:
         await recorder.close()
-    end = {"system": system, "story": f"Recorded by shardwatch {__version__}."}
+    end = {"system": system, "began": recorder.began or began, "story": f"Recorded by shardwatch {__version__}."}
     file.write(b"]," + msgspec.json.encode(end)[1:])
     return f"{polls} poll{'s' * (polls != 1)} over {UNITS['duration'](recorder.now() - began)}.{note}"

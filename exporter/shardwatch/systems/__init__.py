@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Source(Protocol):
-    """Made with `(settings, network)`. It remembers the topology, and keeps slow readings between polls."""
+    """Made with `(settings, network, notes)`. It remembers the topology, and keeps slow readings between polls."""
 
     async def poll(self, *, everything: bool) -> Cluster:
         """Read the state, and whichever slow parts are due: with `everything`, all of them. Failures are data."""

@@ -4,19 +4,27 @@ import asyncio
 import ssl
 from functools import cached_property
 
+import aiohttp
 import msgspec
 
 from shardwatch.addresses import Endpoint
-from shardwatch.footprint import without_system_authorities
-from shardwatch.settings import ClusterSettings, Tls
-from shardwatch.transports import MAX_REPLY_BYTES, BadReply, LoginRefused, NoAnswer, ServerError, Unsafe
-from shardwatch.transports.logins import Logins
+from shardwatch.settings import Tls
+from shardwatch.transports import (
+    MAX_REPLY_BYTES,
+    BadReply,
+    Get,
+    HttpReply,
+    LoginRefused,
+    NoAnswer,
+    ServerError,
+    Sql,
+    Unsafe,
+)
+from shardwatch.transports.errors import server_error
 from shardwatch.transports.pgproto import Pgproto
 from shardwatch.transports.silence import silence
+from shardwatch.transports.sockets import Sockets, Transport
 from shardwatch.transports.tls import client_context
-
-with without_system_authorities():
-    import aiohttp
 
 _SESSION = "/api/v1/session"
 
@@ -30,10 +38,13 @@ class _OtherScheme(NoAnswer):
     """The port is open, but hung up or spoke nonsense: it may want TLS, or want none."""
 
 
-class Http:
-    def __init__(self, settings: ClusterSettings, logins: Logins, sql: Pgproto) -> None:
-        self._settings = settings
-        self._logins = logins
+class Http(Transport):
+    def __init__(self, sockets: Sockets) -> None:
+        super().__init__(sockets)
+        self._settings = settings = sockets.settings
+        self._logins = sockets.logins
+        sql = sockets.transport(Sql.transport)
+        assert isinstance(sql, Pgproto)
         self._sql = sql
         self._schemes: dict[Endpoint, str] = {}
         self._tokens: _Tokens | None = None
@@ -51,17 +62,18 @@ class Http:
     def url(self, at: Endpoint) -> str:
         return f"{self._schemes.get(at, 'https' if self._sql.encrypted else 'http')}://{at}"
 
-    async def get(self, at: Endpoint, path: str, login: bool, timeout: float) -> bytes:
-        if login:
+    async def send(self, at: Endpoint, request: Get, timeout: float) -> HttpReply:
+        path, statuses = request.path, request.statuses
+        if getattr(request, "login", False):
             return await self._get_in_session(at, path, timeout)
         try:
-            return await self._send(at, path, timeout)
+            return await self._send(at, path, timeout, statuses=statuses)
         except _OtherScheme as first:
             # Nothing that Picodata advertises says which scheme a port speaks.
             tried = self.url(at).partition(":")[0]
             self._schemes[at] = "http" if tried == "https" else "https"
             try:
-                return await self._send(at, path, timeout)
+                return await self._send(at, path, timeout, statuses=statuses)
             except _OtherScheme:
                 self._schemes[at] = tried
                 raise first from None
@@ -72,7 +84,7 @@ class Http:
     async def close(self) -> None:
         await self._client.close()
 
-    async def _get_in_session(self, at: Endpoint, path: str, timeout: float) -> bytes:
+    async def _get_in_session(self, at: Endpoint, path: str, timeout: float) -> HttpReply:
         plain = self.url(at).startswith("http:")
         if plain and self._sql.encrypted is not False and not self._settings.allow_plain_http:
             raise Unsafe("SQL uses TLS and this port does not, so no credentials are sent to it")
@@ -104,7 +116,7 @@ class Http:
     async def _session(self, at: Endpoint, token: str = "", body: bytes | None = None) -> _Tokens | None:
         try:
             tokens = msgspec.json.decode(
-                await self._send(at, _SESSION, self._settings.timeout, token, body), type=_Tokens
+                (await self._send(at, _SESSION, self._settings.timeout, token, body)).body, type=_Tokens
             )
         except ServerError as error:
             if error.code in ("401", "403"):
@@ -120,7 +132,15 @@ class Http:
     def _context(self) -> ssl.SSLContext:
         return client_context(self._settings.tls or Tls())
 
-    async def _send(self, at: Endpoint, path: str, timeout: float, token: str = "", body: bytes | None = None) -> bytes:
+    async def _send(
+        self,
+        at: Endpoint,
+        path: str,
+        timeout: float,
+        token: str = "",
+        body: bytes | None = None,
+        statuses: tuple[int, ...] = (200,),
+    ) -> HttpReply:
         url, tls = self.url(at) + path, self._settings.tls
         secure = url.startswith("https:")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -148,9 +168,9 @@ class Http:
             raise _OtherScheme(str(silence(error, timeout))) from None
         except (OSError, UnicodeError) as error:
             raise silence(error, timeout) from None
-        if response.status != 200:
-            raise ServerError(str(response.status), f"HTTP status {response.status} for {path}")
-        return content
+        if response.status not in statuses:
+            raise server_error(str(response.status), f"HTTP status {response.status} for {path}")
+        return HttpReply(content, response.status, "https" if secure else "http")
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:

@@ -11,7 +11,7 @@ import re
 import ssl
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -21,10 +21,19 @@ from tarantool import const
 from tarantool.request import RequestAuthenticate, RequestCall, RequestPing, RequestProtocolVersion, RequestSelect
 
 from shardwatch.addresses import Endpoint
-from shardwatch.settings import ClusterSettings
-from shardwatch.transports import MAX_REPLY_BYTES, BadReply, LoginRefused, NoAnswer, Select, ServerError, Unsafe
-from shardwatch.transports.logins import Logins
+from shardwatch.transports import (
+    MAX_REPLY_BYTES,
+    BadReply,
+    Call,
+    LoginRefused,
+    NotServing,
+    Scan,
+    ServerError,
+    Unsafe,
+)
+from shardwatch.transports.errors import server_error
 from shardwatch.transports.silence import silence
+from shardwatch.transports.sockets import Sockets, Transport
 from shardwatch.transports.tls import client_context
 
 MAX_DEPTH = 32
@@ -86,7 +95,7 @@ class _Session:
         if response.sync != request.sync or response.code == const.IPROTO_CHUNK or not isinstance(response.body, dict):
             raise BadReply("the reply does not answer the request")
         if response.code >= const.REQUEST_TYPE_ERROR:
-            raise ServerError(str(response.return_code), str(response.return_message))
+            raise server_error(str(response.return_code), str(response.return_message))
         return response
 
     def _packer_factory(self) -> Any:
@@ -112,23 +121,22 @@ class _Session:
         )
 
 
-class Iproto:
-    def __init__(self, settings: ClusterSettings, logins: Logins) -> None:
-        self._settings = settings
-        self._logins = logins
+class Iproto(Transport):
+    def __init__(self, sockets: Sockets) -> None:
+        super().__init__(sockets)
+        self._settings = sockets.settings
+        self._logins = sockets.logins
         self._sessions: dict[Endpoint, _Session] = {}
         self._turns: defaultdict[Endpoint, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def call(self, at: Endpoint, function: str, args: Sequence[Any], timeout: float) -> list[Any]:
-        return await self._ask(at, lambda session: RequestCall(session, function, list(args), False), timeout)
+    async def send(self, at: Endpoint, request: Call | Scan, timeout: float) -> list[Any]:
+        def packet(session: _Session) -> Any:
+            if isinstance(request, Call):
+                return RequestCall(session, request.function, list(request.args), False)
+            key = [] if request.start is None else [request.start]
+            return RequestSelect(session, request.space_id, 0, key, 0, _NO_LIMIT, const.ITERATOR_GE)
 
-    async def select(self, at: Endpoint, select: Select, timeout: float) -> list[Any]:
-        key = [] if select.start is None else [select.start]
-        return await self._ask(
-            at,
-            lambda session: RequestSelect(session, select.space_id, 0, key, 0, _NO_LIMIT, const.ITERATOR_GE),
-            timeout,
-        )
+        return await self._ask(at, packet, timeout)
 
     async def retain(self, endpoints: set[Endpoint]) -> None:
         for at in self._turns.keys() - endpoints:
@@ -186,7 +194,7 @@ class Iproto:
             await session.exchange(RequestAuthenticate(session, salt, user, password, method))
         except ServerError as error:
             if error.code == _LOADING:
-                raise NoAnswer("it is still starting") from None
+                raise NotServing("it is still starting") from None
             # The server's own words are left out, as it may have been given the password.
             raise LoginRefused(f"the login of user '{user}' was refused (error {error.code})") from None
 

@@ -6,7 +6,7 @@ import re
 
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings
-from shardwatch.transports import LoginRefused, NoAnswer, RequestError, scrub
+from shardwatch.transports import LoginRefused, NoAnswer, PortClosed, RequestError, scrub
 from shardwatch.transports.pg_startup import error_field, wire_to
 
 _REFUSED = re.compile(r"(?:\w+ )?authentication failed for user .*|no password supplied|server requested a cleartext.*")
@@ -34,7 +34,7 @@ async def connection_failure(message: str, at: Endpoint, settings: ClusterSettin
                 return NoAnswer("it has too many connections")
             if code != _CANNOT_CONNECT_NOW:
                 return refusal(said[1])
-    return NoAnswer(scrub(cause))
+    return PortClosed("connection refused") if cause == "Connection refused" else NoAnswer(scrub(cause))
 
 
 async def _code_before_a_password(at: Endpoint, settings: ClusterSettings, database: str) -> str:

@@ -8,19 +8,20 @@ import socket
 import ssl
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import psycopg
 from psycopg import pq
 
 from shardwatch.addresses import Endpoint
-from shardwatch.settings import ClusterSettings
-from shardwatch.transports import MAX_REPLY_BYTES, BadReply, LoginRefused, NoAnswer, Row, ServerError
+from shardwatch.transports import MAX_REPLY_BYTES, BadReply, LoginRefused, NoAnswer, Row, Sql
+from shardwatch.transports.errors import server_error
 from shardwatch.transports.first_login import LONGEST_SCRAM_LOGIN, try_login
 from shardwatch.transports.login_failures import connection_failure
-from shardwatch.transports.logins import Logins
 from shardwatch.transports.postgres_session import limits
 from shardwatch.transports.silence import silence
+from shardwatch.transports.sockets import Sockets, Transport
 
 Connection = psycopg.AsyncConnection[Any]
 
@@ -30,10 +31,11 @@ KEPT_BUFFER_BYTES = 48 * 2**20
 _FIRST_BUFFER = 16 * 2**10
 
 
-class Pgproto:
-    def __init__(self, settings: ClusterSettings, logins: Logins) -> None:
-        self._settings = settings
-        self._logins = logins
+class Pgproto(Transport):
+    def __init__(self, sockets: Sockets) -> None:
+        super().__init__(sockets)
+        self._settings = settings = sockets.settings
+        self._logins = sockets.logins
         self._connections: dict[Endpoint, Connection] = {}
         self._buffers: dict[Endpoint, int] = {}  # the longest row that each has received
         self._turns: defaultdict[Endpoint, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -46,7 +48,9 @@ class Pgproto:
     def logged_in(self) -> bool:
         return bool(self._connections)
 
-    async def query(self, at: Endpoint, query: str, params: Sequence[Any], timeout: float) -> list[Row]:
+    async def send(self, at: Endpoint, request: Sql, timeout: float) -> list[Row]:
+        query, params = request.text, request.params
+        at = replace(at, database=request.database or at.database)
         async with self._turns[at]:
             connection = self._connections.get(at)
             if connection is None or connection.pgconn.db != self._database(at).encode() or not _is_idle(connection):
@@ -203,7 +207,7 @@ async def _run(connection: Connection, query: str, params: Sequence[Any], timeou
         return _rows(cursor.pgresult)
     except psycopg.Error as error:
         if error.sqlstate and not connection.closed:
-            raise ServerError(error.sqlstate, error.diag.message_primary or "") from None
+            raise server_error(error.sqlstate, error.diag.message_primary or "") from None
         await connection.close()
         raise NoAnswer("the connection was lost") from None
 

@@ -1,87 +1,78 @@
-"""The real network. Each protocol's library is loaded when a source first needs it."""
+"""The real network. Each protocol's library is loaded when a request first needs it."""
 
 import asyncio
-import contextlib
+import pkgutil
 import time
-from collections.abc import AsyncIterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
 
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings
-from shardwatch.transports import Row, Select
+from shardwatch.transports.errors import RequestError
 from shardwatch.transports.logins import Logins
+from shardwatch.transports.network import Network, Reply, Request, in_turn, reply_or_raise
 
-if TYPE_CHECKING:
-    from shardwatch.transports.http import Http
-    from shardwatch.transports.iproto import Iproto
-    from shardwatch.transports.pgproto import Pgproto
+SLOW_REQUESTS_IN_FLIGHT = 32
 
-SLOW_CALLS_IN_FLIGHT = 32
+_UNIX_TIME_AT_ZERO = time.time() - time.monotonic()
 
 
-class Sockets:
-    recorded = False
+class Transport(ABC):
+    """One protocol's connections to one cluster."""
 
-    def __init__(self, settings: ClusterSettings) -> None:
-        self._settings = settings
-        self.logins = Logins(settings.password)
-        self._slow_calls = asyncio.Semaphore(SLOW_CALLS_IN_FLIGHT)
+    def __init__(self, sockets: "Sockets") -> None:
+        self.sockets = sockets
+        self.settings = sockets.settings
 
-    def now(self) -> float:
-        return time.monotonic()
+    @abstractmethod
+    async def send(self, at: Endpoint, request: Any, timeout: float) -> Any:
+        """The reply, or a `RequestError`."""
 
-    async def sql(self, at: Endpoint, query: str, params: Sequence[Any] = (), *, slow: bool = False) -> list[Row]:
-        async with self._deadline(slow) as timeout:
-            return await self._pgproto.query(at, query, params, timeout)
+    async def send_all(self, at: Endpoint, requests: Sequence[Any], timeout: float) -> list[Any]:
+        """A reply or a `RequestError` for each."""
+        return await in_turn(requests, lambda request: self.send(at, request, timeout))
 
-    async def get(self, at: Endpoint, path: str, *, login: bool = False, slow: bool = False) -> bytes:
-        async with self._deadline(slow) as timeout:
-            return await self._http.get(at, path, login, timeout)
-
-    async def call(self, at: Endpoint, function: str, args: Sequence[Any] = (), *, slow: bool = False) -> list[Any]:
-        async with self._deadline(slow) as timeout:
-            return await self._iproto.call(at, function, args, timeout)
-
-    async def select(self, at: Endpoint, select: Select, *, slow: bool = False) -> list[Any]:
-        async with self._deadline(slow) as timeout:
-            return await self._iproto.select(at, select, timeout)
-
-    def url(self, at: Endpoint) -> str:
-        return self._http.url(at)
-
-    async def retain(self, endpoints: set[Endpoint]) -> None:
-        for name in ("_pgproto", "_http", "_iproto"):
-            if transport := vars(self).get(name):
-                await transport.retain(endpoints)
+    async def retain(self, endpoints: set[Endpoint]) -> None:  # noqa: B027
+        """Close the connections to every other address, if any are kept."""
 
     async def close(self) -> None:
         await self.retain(set())
-        if "_http" in vars(self):
-            await self._http.close()
 
-    @contextlib.asynccontextmanager
-    async def _deadline(self, slow: bool) -> AsyncIterator[float]:
-        if slow:
-            async with self._slow_calls:
-                yield self._settings.sizes_timeout
-        else:
-            yield self._settings.timeout
 
-    @cached_property
-    def _pgproto(self) -> "Pgproto":
-        from shardwatch.transports.pgproto import Pgproto
+class Sockets(Network):
+    def __init__(self, settings: ClusterSettings) -> None:
+        self.settings = settings
+        self.logins = Logins(settings.password)
+        self.connection_lost = asyncio.Event()  # a server has closed an idle connection: it may have died
+        self._transports: dict[str, Transport] = {}
+        self._slow_requests = asyncio.Semaphore(SLOW_REQUESTS_IN_FLIGHT)
 
-        return Pgproto(self._settings, self.logins)
+    def now(self) -> float:
+        return _UNIX_TIME_AT_ZERO + time.monotonic()
 
-    @cached_property
-    def _http(self) -> "Http":
-        from shardwatch.transports.http import Http
+    async def ask(self, at: Endpoint, request: Request[Reply]) -> Reply:
+        [result] = await self.ask_all(at, [request])
+        return reply_or_raise(result)
 
-        return Http(self._settings, self.logins, self._pgproto)
+    async def ask_all(self, at: Endpoint, requests: Sequence[Request[Reply]]) -> list[Reply | RequestError]:
+        if not requests:
+            return []
+        transport = self.transport(requests[0].transport)
+        if not any(request.slow for request in requests):
+            return await transport.send_all(at, requests, self.settings.timeout)
+        async with self._slow_requests:
+            return await transport.send_all(at, requests, self.settings.sizes_timeout)
 
-    @cached_property
-    def _iproto(self) -> "Iproto":
-        from shardwatch.transports.iproto import Iproto
+    def transport(self, name: str) -> Transport:
+        if name not in self._transports:
+            self._transports[name] = pkgutil.resolve_name(name)(self)
+        return self._transports[name]
 
-        return Iproto(self._settings, self.logins)
+    async def retain(self, endpoints: set[Endpoint]) -> None:
+        for transport in list(self._transports.values()):
+            await transport.retain(endpoints)
+
+    async def close(self) -> None:
+        for transport in list(self._transports.values()):
+            await transport.close()
