@@ -92,10 +92,11 @@ class Viewpoint(msgspec.Struct):
             checks=dict(settings.checks),
             database=settings.database,
             replicasets={str(at): name for at, name in settings.replicasets.items()},
-            routers_are_warm=settings.routers_are_warm,
+            routers_are_warm=getattr(settings, "routers_are_warm", False),
         )
 
     def settings(self) -> ClusterSettings:
+        warm: Any = {"routers_are_warm": self.routers_are_warm} if hasattr(ClusterSettings, "routers_are_warm") else {}
         return ClusterSettings(
             name=self.name,
             scheme=self.scheme,
@@ -107,7 +108,7 @@ class Viewpoint(msgspec.Struct):
             checks=self.checks,
             database=self.database,
             replicasets={_endpoint(at): name for at, name in self.replicasets.items()},
-            routers_are_warm=self.routers_are_warm,
+            **warm,
         )
 
 

@@ -14,7 +14,7 @@ class Replay(Network):
     def __init__(self, recording: Any) -> None:
         self.recording = recording
         self._old = isinstance(recording, format_1.Recording)
-        self.recorded = replay_settings(recording).routers_are_warm
+        self.recorded = (format_1.viewpoint(recording) if self._old else recording.viewpoint).routers_are_warm
         self.show(0)
 
     def show(self, index: int) -> None:
