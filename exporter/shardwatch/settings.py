@@ -85,6 +85,8 @@ class ClusterSettings:
     tables: TableFilter = field(default_factory=TableFilter)
     max_series: int = 25_000
     checks: Tunings = field(default_factory=dict)  # the global ones, with this cluster's own on top
+    libpq: Mapping[str, str] = field(default_factory=dict)  # parameters from the address, such as sslmode
+    routers_are_warm: bool = False  # take every router to have had time to find the buckets, whatever its uptime
 
 
 @dataclass(frozen=True)
