@@ -53,9 +53,10 @@ checks:
     hold: 1h
   MemoryHigh.critical: # the second rule of a check with two severities
     threshold: 0.97
+  LoadSkew:
+    enabled: false
 
 # For `shardwatch rules`.
 rules:
   selector: 'job="shardwatch"'
   replica_labels: [instance, pod] # what tells two exporters of one cluster apart
-  runbook_url: https://wiki.example.org/shardwatch/runbooks # your copy of docs/runbooks

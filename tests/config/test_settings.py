@@ -14,6 +14,7 @@ from programs import program
 from shardwatch import config
 from shardwatch.addresses import Endpoint, dial
 from shardwatch.config.alerting import parse_selector
+from shardwatch.config.clusters import ClusterSection
 from shardwatch.errors import UsageError
 from shardwatch.settings import ClusterSettings, Password, RuleSettings, Settings, TableFilter, Tls, Tuning
 
@@ -46,6 +47,8 @@ def test_every_key(load, monkeypatch):
             address_map: {"a:1": "c:4"}
             weights: {one: 2, two: 0}
             replicasets: {one: ["a:1", "d:5"], two: "b:2"}
+            standbys: {one: 0}
+            patroni: a:8008
             interval: 1.5s
             sizes_interval: 2m
             timeout: 500ms
@@ -67,6 +70,8 @@ def test_every_key(load, monkeypatch):
         address_map={"a:1": "c:4"},
         weights={"one": 2, "two": 0},
         replicasets={Endpoint("a", 1): "one", Endpoint("d", 5): "one", Endpoint("b", 2): "two"},
+        standbys={"one": 0},
+        patroni=(Endpoint("a", 8008),),
         interval=1.5,
         sizes_interval=120,
         timeout=0.5,
@@ -77,10 +82,26 @@ def test_every_key(load, monkeypatch):
     )
 
 
+def test_a_check_is_turned_off_at_both_severities_and_a_cluster_can_turn_it_on_again(load):
+    settings = load("""
+        checks:
+          MemoryHigh: {enabled: false}
+        clusters:
+          - {addresses: "postgres://monitor@a:1", checks: {MemoryHigh: {threshold: 0.5}}}
+          - {addresses: "postgres://monitor@b:1", checks: {MemoryHigh.critical: {enabled: true}}}
+    """)
+    off = Tuning(enabled=False)
+    assert settings.checks == {"MemoryHigh": off, "MemoryHigh.critical": off}
+    assert [cluster.checks for cluster in settings.clusters] == [
+        {"MemoryHigh": Tuning(0.5, enabled=False), "MemoryHigh.critical": off},
+        {"MemoryHigh": off, "MemoryHigh.critical": Tuning()},
+    ]
+
+
 def test_the_manual_names_every_key():
     manual = (ROOT / "docs/configuration.md").read_text()
-    keys = {field.name for kind in (ClusterSettings, Tls, TableFilter, Tuning, RuleSettings) for field in fields(kind)}
-    assert [key for key in keys - {"scheme", "seeds", "password", "database"} if f"{key}`" not in manual] == []
+    keys = {field.name for kind in (ClusterSection, Tls, TableFilter, Tuning, RuleSettings) for field in fields(kind)}
+    assert [key for key in keys - {"place"} if f"{key}`" not in manual] == []
 
 
 def test_the_example_works_as_shipped_and_with_its_options_uncommented(tmp_path, monkeypatch):
@@ -160,7 +181,7 @@ def test_all_mistakes_are_listed_at_once_in_order(mistakes):
         ("password_env: NOT_SET_ANYWHERE", "no environment variable"),
         ("password_env: PATH\n  password_file: shardwatch.yml", "cannot be used together"),
         ("user: other", "differs from the user in the addresses"),
-        ("tls:", "write true, false, or settings"),
+        ("tls:", "has no value"),
         ("tls: {key_file: shardwatch.yml}", "needs a cert_file"),
         ("tls: {ca_file: shardwatch.yml}", "holds no certificate"),
         ("tls: {cert_file: shardwatch.yml}", "must be a PEM certificate"),
@@ -192,6 +213,7 @@ def test_one_mistake_in_a_cluster_gives_one_line(mistakes, line, said):
         ("[postgres://x:1@a:1, postgres://x:2@b:2]", "differ in their password"),
         ("postgres://x:1@a:1\n  password_env: PATH", "hold a password too"),
         ("postgres://a:1", "needs a user"),
+        ("tarantool://x@a:1\n  standbys: 1", "is for PostgreSQL only"),
         ("[]", "at least one address"),
     ],
 )

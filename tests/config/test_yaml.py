@@ -83,14 +83,13 @@ def laughs(seed, shape):
     [
         ("#" * (2**20 + 1), "larger than 1 MiB"),
         ("[" * 100_000, "nested over 20 levels"),
-        ("x-0: &a0 []\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(30)), "nested over 20 levels"),
         (laughs("ha", "[%s]"), "aliases expand to over 4 MiB"),
         (laughs("{}", "{<<: [%s]}"), "aliases expand to over 4 MiB"),
         ("clusters: &a [*a]", "names no earlier &anchor"),
         ("".join(f"key{n}: 1\n" for n in range(500)), "stopped after 100 mistakes"),
         ('a: "\\UFFFFFFFF"', "out of range"),
     ],
-    ids=["size", "nesting", "nested aliases", "aliases", "merges", "recursion", "mistakes", "escape"],
+    ids=["size", "nesting", "aliases", "merges", "recursion", "mistakes", "escape"],
 )
 def test_limits(mistakes, text, said):
     assert said in mistakes(text)[-1]

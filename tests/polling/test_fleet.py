@@ -2,10 +2,12 @@
 
 import asyncio
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 
-from product import settings_for, values
+from product import samples, settings_for, values
 from programs import eventually
 from shardwatch.polling import fleet as fleets
 from shardwatch.polling import poller
@@ -31,6 +33,22 @@ async def fleet(standin):
 
 def metric(fleet, name):
     return values(fleet.metrics(None, False), name)
+
+
+async def test_a_poller_that_crashes_is_restarted_and_counted_and_its_data_withdrawn(fleet, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(poller.Observer, "look", lambda self: 1 / 0)
+        eventually(lambda: metric(fleet, "poller_restarts_total")["test"] >= 2)
+        assert [sample.name for sample in samples(fleet.metrics("test", False))] == ["shardwatch_up"]
+    eventually(lambda: metric(fleet, "up") == {"test": 1})
+
+
+async def test_old_data_is_not_served(fleet, monkeypatch):
+    later = time.monotonic() + 3600
+    monkeypatch.setattr(fleets, "time", SimpleNamespace(monotonic=lambda: later, time=time.time))
+    monkeypatch.setattr(fleet, "_thread_is_stuck", lambda: True)
+    assert (fleet.snapshots(), metric(fleet, "up")) == ([], {"test": 0})
+    assert b"replicaset" not in fleet.metrics(None, False)
 
 
 @pytest.mark.parametrize("trouble", ["stray cancellation", "endless wait"])

@@ -1,14 +1,22 @@
 """The config file. docs/configuration.md describes it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from shardwatch.config import alerting
-from shardwatch.config.clusters import clusters
-from shardwatch.config.fields import Field, Reader, read_file
+from shardwatch.config.alerting import Checks, RulesSection, tunings
+from shardwatch.config.clusters import ClusterSection, cluster_settings
+from shardwatch.config.loader import Section, load_file
 from shardwatch.settings import RuleSettings, Settings
+
+
+@dataclass
+class _File(Section):
+    clusters: tuple[ClusterSection, ...] = ()
+    checks: Checks = field(default_factory=dict)
+    rules: RulesSection | None = None
+
+    ignored_prefix = ("x-",)  # as in Compose files, a place to keep anchors
 
 
 def load(path: Path, *, secrets: bool = True) -> Settings:
@@ -16,21 +24,10 @@ def load(path: Path, *, secrets: bool = True) -> Settings:
 
     With `secrets` off, the files and variables that it names need not exist here: enough for printing rules.
     """
-    return read_file(path, partial(_settings, secrets=secrets))
+    return load_file(path, _File, partial(_settings, secrets=secrets))
 
 
-def _settings(root: Field, *, secrets: bool) -> Settings:
-    readers: dict[str, Reader[Any]] = {
-        "clusters": partial(clusters, secrets=secrets),
-        "checks": alerting.tunings,
-        "rules": alerting.rules,
-    }
-    # As in Compose files, a key that starts with x- is only a place to keep anchors.
-    readers |= {key: lambda _: None for key in root.entries() if key.startswith("x-")}
-    given = root.section(readers).values
-    checks = given.get("checks", {})
-    return Settings(
-        tuple(replace(each, checks=alerting.overlay(checks, each.checks)) for each in given.get("clusters", ())),
-        checks,
-        given.get("rules", RuleSettings()),
-    )
+def _settings(file: _File, *, secrets: bool) -> Settings:
+    checks = tunings(file.checks, {})
+    rules = file.rules.settings() if file.rules else RuleSettings()
+    return Settings(cluster_settings(file.clusters, checks, secrets=secrets), checks, rules)

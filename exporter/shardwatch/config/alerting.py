@@ -2,15 +2,17 @@
 
 import re
 import warnings
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated
 
-from shardwatch.checks import CATALOGUE, Check
-from shardwatch.config import values
-from shardwatch.config.fields import Field, Reader
+from shardwatch.checks import CATALOGUE
+from shardwatch.config.loader import Section
+from shardwatch.config.values import Duration, Flag, Number, number, text
 from shardwatch.errors import UsageError
 from shardwatch.model import Subject
 from shardwatch.settings import RuleSettings, Tuning, Tunings
+from shardwatch.text.durations import parse_duration
 
 _LABEL = r"(?!__)[A-Za-z_][A-Za-z0-9_]*"
 _ESCAPE = r"\\(?:[abfnrtv\\]|[0-3][0-7]{2}|x[0-9A-Fa-f]{2}|u(?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})"
@@ -21,63 +23,47 @@ _NOT_RE2 = re.compile(r"\(\?(?:[=!>#(]|<[=!]|P=)|[*+?]\+|\\[1-9]")
 _OWN_LABELS = ("cluster_name", *Subject._fields)
 
 
-def tunings(field: Field) -> Tunings:
-    return field.section({check.key: partial(_tuning, check) for check in CATALOGUE}).values
+def _seconds(value: str) -> float:
+    return parse_duration(value) if value[-1:].isalpha() else number(value)
 
 
-def overlay(general: Tunings, own: Tunings) -> Tunings:
-    """A cluster's threshold does not undo the general hold, nor the reverse."""
+@dataclass
+class TuningSection(Section):
+    enabled: Flag | None = None
+    threshold: Number | None = None
+    hold: Duration | None = None
+
+
+@dataclass
+class _TuningInSeconds(TuningSection):
+    threshold: Annotated[float, _seconds] | None = None
+
+
+_CHECKS = {check.key: _TuningInSeconds if check.metric.endswith("_seconds") else TuningSection for check in CATALOGUE}
+Checks = Annotated[Mapping[str, TuningSection], _CHECKS]
+
+
+def tunings(sections: Checks, general: Tunings) -> Tunings:
+    """Each value replaces only the same value in `general`. A check's switch covers both of its severities."""
     merged = dict(general)
-    for key, tuning in own.items():
-        base = general.get(key, Tuning())
-        merged[key] = Tuning(
-            base.threshold if tuning.threshold is None else tuning.threshold,
-            base.hold if tuning.hold is None else tuning.hold,
-        )
+    for key in _CHECKS if sections else ():
+        whole_check, own = sections.get(key.partition(".")[0]), sections.get(key)
+        changes = whole_check.given("enabled") if whole_check else {}
+        changes |= own.given("enabled", "threshold", "hold") if own else {}
+        if changes:
+            merged[key] = replace(general.get(key, Tuning()), **changes)
     return merged
 
 
-def _tuning(check: Check, field: Field) -> Tuning:
-    threshold = _seconds if check.metric.endswith("_seconds") else values.number
-    return Tuning(**field.section({"threshold": threshold, "hold": values.duration}).values)
-
-
-def _seconds(field: Field) -> float:
-    return values.duration(field) if values.scalar(field)[-1:].isalpha() else values.number(field)
-
-
-def rules(field: Field) -> RuleSettings:
-    readers: dict[str, Reader[Any]] = {
-        "selector": _selector,
-        "replica_labels": lambda labels: tuple(dict.fromkeys(labels.items(_replica_label))),
-        "runbook_url": _runbook_url,
-    }
-    return RuleSettings(**field.section(readers).values)
-
-
-def _runbook_url(field: Field) -> str:
-    url = values.text(field)
-    # Prometheus would run {{ in an annotation as a template.
-    if re.search(r"[\s{}]", url):
-        raise UsageError("must be a URL, with spaces and braces written as % escapes")
-    return url.rstrip("/")
-
-
-def _selector(field: Field) -> str:
-    if field.node.kind == "map":
-        raise UsageError("""must be text: write 'job="shardwatch"' in single quotes""")
-    return parse_selector(values.passage(field))
-
-
-def parse_selector(text: str) -> str:
+def parse_selector(selector: str) -> str:
     """PromQL label matchers, with or without their braces, in the form that can be pasted between braces."""
-    text = text.strip()
-    if text.startswith("{") and text.endswith("}"):
-        text = text[1:-1].strip()
+    body = selector.strip()
+    if body.startswith("{") and body.endswith("}"):
+        body = body[1:-1].strip()
     matchers: list[str] = []
     position = 0
-    while position < len(text):
-        match = _MATCHER.match(text, position)
+    while position < len(body):
+        match = _MATCHER.match(body, position)
         if not match or not match[3].isprintable():
             raise UsageError('must be label matchers, such as job="shardwatch", namespace=~"db-.*"')
         if "~" in match[2] and not _is_regex(match[3]):
@@ -99,10 +85,27 @@ def _is_regex(literal: str) -> bool:
     return not _NOT_RE2.search(re.sub(r"\\[^1-9]|\[[^\]\[]*\]", "x", pattern))
 
 
-def _replica_label(field: Field) -> str:
-    label = values.text(field)
-    if not re.fullmatch(_LABEL, label):
+def _replica_label(value: str) -> str:
+    if not re.fullmatch(_LABEL, value):
         raise UsageError("must be a label name, such as pod; write several as [instance, pod]")
-    if label in _OWN_LABELS:
+    if value in _OWN_LABELS:
         raise UsageError("is one of shardwatch's own labels: without it, different faults would merge into one alert")
-    return label
+    return value
+
+
+def _runbook_url(value: str) -> str:
+    # Prometheus would run {{ in an annotation as a template.
+    if re.search(r"[\s{}]", text(value)):
+        raise UsageError("must be a URL, with spaces and braces written as % escapes")
+    return value.rstrip("/")
+
+
+@dataclass
+class RulesSection(Section):
+    selector: Annotated[str, parse_selector] | None = None
+    replica_labels: tuple[Annotated[str, _replica_label], ...] = RuleSettings.replica_labels
+    runbook_url: Annotated[str, _runbook_url] | None = None
+
+    def settings(self) -> RuleSettings:
+        labels = tuple(dict.fromkeys(self.replica_labels))
+        return RuleSettings(replica_labels=labels, **self.given("selector", "runbook_url"))

@@ -1,11 +1,11 @@
-"""Readers of single values. The declared type decides what the text means."""
+"""The kinds of single value. An error is a phrase that follows the key's name."""
 
+import difflib
 import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, TypeVar
 
-from shardwatch.config.fields import Field, Reader, suggestion
+from shardwatch.addresses import Endpoint, parse_endpoint
 from shardwatch.errors import UsageError
 from shardwatch.text.durations import parse_duration
 
@@ -14,26 +14,17 @@ T = TypeVar("T")
 _DIGITS = r"[0-9](?:_?[0-9]){0,17}"
 _NUMBER = re.compile(rf"(?:{_DIGITS}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{{1,2}})?")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_MOST_CHOICES = 16  # a longer list is no help in an error
 
 
-def scalar(field: Field) -> str:
-    if field.node.kind != "scalar":
-        raise UsageError("must be a single value: put quotes around one that starts with [ or { or has ': ' in it")
-    if field.node.null:
-        raise UsageError("has no value: give one, or remove the key")
-    return field.node.text
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    known = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(word[:100].lower(), known, n=1):
+        return f"did you mean {known[close[0]]}?"
+    return f"use one of {', '.join(known.values())}" if len(known) <= _MOST_CHOICES else "the manual lists them all"
 
 
-def passage(field: Field) -> str:
-    """Text that may be empty or span lines."""
-    value = scalar(field)
-    if field.node.doubt:
-        raise UsageError(field.node.doubt)
-    return value
-
-
-def text(field: Field) -> str:
-    value = passage(field)
+def text(value: str) -> str:
     if not value.strip():
         raise UsageError("is empty: give a value, or remove the key")
     if not value.isprintable():
@@ -41,53 +32,51 @@ def text(field: Field) -> str:
     return value
 
 
-def flag(field: Field) -> bool:
-    value = _FLAGS.get(scalar(field).lower())
-    if value is None:
+def flag(value: str) -> bool:
+    if value.lower() not in _FLAGS:
         raise UsageError("must be true or false")
-    return value
+    return _FLAGS[value.lower()]
 
 
-def number(field: Field) -> float:
-    if not _NUMBER.fullmatch(value := scalar(field)):
+def number(value: str) -> float:
+    if not _NUMBER.fullmatch(value):
         raise UsageError("must be a number from 0 up, such as 2 or 0.85, with no unit, comma or percent sign")
     return float(value)
 
 
-def count(field: Field) -> int:
-    if not re.fullmatch(_DIGITS, value := scalar(field)) or not int(value):
-        raise UsageError("must be a whole number from 1 up, such as 25000")
-    return int(value)
+def whole_number(least: int, example: int) -> Callable[[str], int]:
+    def parse(value: str) -> int:
+        if not re.fullmatch(_DIGITS, value) or int(value) < least:
+            raise UsageError(f"must be a whole number from {least} up, such as {example}")
+        return int(value)
+
+    return parse
 
 
-def duration(field: Field) -> float:
-    return parse_duration(scalar(field))
+def one_of(options: Mapping[str, T]) -> Callable[[str], T]:
+    def parse(value: str) -> T:
+        if value not in options:
+            raise UsageError(f"is not a supported value; {suggestion(value, options)}")
+        return options[value]
+
+    return parse
 
 
-def period(field: Field) -> float:
-    if not (seconds := duration(field)):
+def _period(value: str) -> float:
+    if not (seconds := parse_duration(value)):
         raise UsageError("must be longer than 0")
     return seconds
 
 
-def path(field: Field) -> Path:
-    # Links are not resolved: Kubernetes replaces a secret by pointing its link elsewhere.
-    return field.file.absolute().parent / text(field)
+def _endpoint(value: str) -> Endpoint:
+    if not (endpoint := parse_endpoint(value)):
+        raise UsageError("must be host:port, with no scheme or path")
+    return endpoint
 
 
-def readable_path(field: Field) -> Path:
-    file = path(field)
-    try:
-        file.open("rb").close()
-    except OSError as error:
-        raise UsageError(f"cannot read this file: {error.strerror}") from None
-    return file
-
-
-def choice(options: Mapping[str, T]) -> Reader[T]:
-    def read(field: Field) -> T:
-        if (value := scalar(field)) not in options:
-            raise UsageError(f"is not a supported value; {suggestion(value, options)}")
-        return options[value]
-
-    return read
+Text = Annotated[str, text]
+Flag = Annotated[bool, flag]
+Number = Annotated[float, number]
+Duration = Annotated[float, parse_duration]
+Period = Annotated[float, _period]
+HostAndPort = Annotated[Endpoint, _endpoint]

@@ -8,8 +8,16 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from shardwatch import __version__
-from shardwatch.outputs.metrics import OWN_FAMILIES, Section, Series, section
+from shardwatch.outputs.metrics import Family, Section, Series, section
 
+OWN_FAMILIES: Mapping[str, Family] = {
+    "build_info": Family("Always 1, with the exporter's version.", ("version", "python_version")),
+    "config_last_reload_successful": Family("0 if the last reload was refused, and an older config runs."),
+    "config_last_reload_success_timestamp_seconds": Family("When the running config was loaded."),
+    "poller_restarts_total": Family("Times that a cluster's poller crashed.", ("cluster_name",)),
+    "overloaded": Family("1 while this process is short of CPU, and polls less often than it should."),
+    "poll_delay_seconds": Family("The longest time by which any cluster's last poll started late."),
+}
 _PROCESS_METRICS_AGE = 5.0
 
 
@@ -33,11 +41,7 @@ class OwnMetrics:
     def render(self, state: OwnState) -> dict[str, Section]:
         basis = (state, time.monotonic() // _PROCESS_METRICS_AGE)
         if basis != self._basis:
-            sections = {
-                name: section(name, OWN_FAMILIES[name].help, each)
-                for name, each in _series(state).items()
-                if name in OWN_FAMILIES
-            }
+            sections = {name: section(name, OWN_FAMILIES[name].help, each) for name, each in _series(state).items()}
             self._basis, self._sections = basis, sections | {"process": Section(b"", generate_latest(self._process))}
         return self._sections
 

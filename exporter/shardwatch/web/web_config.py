@@ -5,11 +5,11 @@ import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, ClassVar
 
-from shardwatch.config import values
-from shardwatch.config.clusters import load_certificates
-from shardwatch.config.fields import Field, Reader, read_file
+from shardwatch.config.certificates import CertificateSection
+from shardwatch.config.loader import Section, load_file
+from shardwatch.config.values import Flag, Text, one_of, text
 from shardwatch.errors import UsageError
 
 _CLIENT_AUTH = {
@@ -49,97 +49,95 @@ class WebConfig:
     blank: bool = False
 
 
+def _user_name(name: str) -> str:
+    if ":" in name:
+        raise UsageError("a user's name cannot hold a colon: write 'name: hash', with a space")
+    return name
+
+
+def _bcrypt_hash(value: str) -> bytes:
+    if not _BCRYPT.fullmatch(value):
+        raise UsageError("must be a bcrypt hash, as made by htpasswd -nBC 10 NAME, and not the password itself")
+    return value.encode()
+
+
+_Version = Annotated[ssl.TLSVersion, one_of(_VERSIONS)]
+_HeaderValue = Annotated[str, lambda value: text(value) if value else ""]  # an empty one is not sent
+
+
+@dataclass
+class _TlsSection(CertificateSection):
+    client_ca_file: Text | None = None
+    client_auth_type: Annotated[ssl.VerifyMode, one_of(_CLIENT_AUTH)] | None = None
+    client_allowed_sans: tuple[Text, ...] = ()
+    min_version: _Version = ssl.TLSVersion.TLSv1_2
+    max_version: _Version = ssl.TLSVersion.TLSv1_3
+    prefer_server_cipher_suites: Flag = True
+
+    refused: ClassVar = _REFUSED_IN_TLS
+
+
+@dataclass
+class _HttpSection(Section):
+    http2: Flag = False
+    headers: Annotated[Mapping[str, str], dict.fromkeys(_HEADERS, _HeaderValue)] = field(default_factory=dict)
+
+
+@dataclass
+class _File(Section):
+    tls_server_config: _TlsSection | None = None
+    http_server_config: _HttpSection | None = None
+    basic_auth_users: Mapping[Annotated[str, _user_name], Annotated[bytes, _bcrypt_hash]] = field(default_factory=dict)
+
+    refused: ClassVar = {"rate_limit": _UNSUPPORTED}
+
+
 def read_web_config(path: Path) -> WebConfig:
-    return read_file(path, _web_config)
+    return load_file(path, _File, _web_config)
 
 
-def _web_config(root: Field) -> WebConfig:
-    readers: dict[str, Reader[Any]] = {
-        "tls_server_config": _tls,
-        "http_server_config": _http,
-        "basic_auth_users": _users,
-    }
-    given = root.section(readers, {"rate_limit": _UNSUPPORTED}).values
+def _web_config(file: _File) -> WebConfig:
+    tls, http = file.tls_server_config, file.http_server_config
+    if http and http.http2:
+        http.complain("http2", "shardwatch speaks only HTTP/1.1: write false, or remove the key")
     return WebConfig(
-        given.get("tls_server_config"),
-        given.get("basic_auth_users", {}),
-        given.get("http_server_config", {}),
-        blank=root.node.null,
+        tls=_server_tls(tls) if tls and tls.place.node.value else None,
+        users=file.basic_auth_users,
+        headers={name: value for name, value in http.headers.items() if value} if http else {},
+        blank=file.place.node.value is None,
     )
 
 
-def _tls(field: Field) -> ServerTls | None:
-    readers: dict[str, Reader[Any]] = {
-        "cert_file": values.readable_path,
-        "key_file": values.readable_path,
-        "client_ca_file": values.readable_path,
-        "client_auth_type": values.choice(_CLIENT_AUTH),
-        "client_allowed_sans": _allowed_names,
-        "min_version": values.choice(_VERSIONS),
-        "max_version": values.choice(_VERSIONS),
-        "prefer_server_cipher_suites": values.flag,
-    }
-    section = field.section(readers, _REFUSED_IN_TLS)
-    given, fields = section.values, section.fields
-    if not fields:
-        return None
+def _server_tls(section: _TlsSection) -> ServerTls:
     for key in ("cert_file", "key_file"):
-        if key not in fields:
-            field.complain(f"needs {key}")
+        if key not in section.place:
+            section.place.complain(f"needs {key}")
+    if section.min_version > section.max_version:
+        section.complain("max_version", "is below min_version")
+    _check_client_keys(section)
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.minimum_version = given.get("min_version", _VERSIONS["TLS12"])
-    context.maximum_version = given.get("max_version", _VERSIONS["TLS13"])
-    if context.minimum_version > context.maximum_version:
-        fields["max_version"].complain("is below min_version")
-    if not given.get("prefer_server_cipher_suites", True):
+    context.minimum_version, context.maximum_version = section.min_version, section.max_version
+    context.verify_mode = section.client_auth_type or ssl.CERT_NONE
+    if not section.prefer_server_cipher_suites:
         context.options &= ~ssl.OP_CIPHER_SERVER_PREFERENCE
-    load_certificates(context, section, "client_ca_file")
-
-    context.verify_mode = given.get("client_auth_type", ssl.CERT_NONE)
-    if ("client_auth_type" in given) == ("client_auth_type" in fields):
-        if context.verify_mode != ssl.CERT_NONE and "client_ca_file" not in fields:
-            fields["client_auth_type"].complain("needs client_ca_file")
-        if context.verify_mode == ssl.CERT_NONE and "client_ca_file" in fields:
-            fields["client_ca_file"].complain("has no effect without client_auth_type: RequireAndVerifyClientCert")
-        if context.verify_mode != ssl.CERT_REQUIRED and "client_allowed_sans" in fields:
-            fields["client_allowed_sans"].complain("needs client_auth_type: RequireAndVerifyClientCert")
-    files = tuple(value for value in given.values() if isinstance(value, Path))
-    return ServerTls(context, files, given.get("client_allowed_sans", frozenset()))
+    section.load_into(context, "client_ca_file")
+    files = filter(None, map(section.file, ("cert_file", "key_file", "client_ca_file")))
+    return ServerTls(context, tuple(files), frozenset(section.client_allowed_sans))
 
 
-def _allowed_names(field: Field) -> frozenset[str]:
-    if not field.node.children and (field.node.null or field.node.kind == "list"):
-        raise UsageError("is empty: list the names, or remove the key to admit every client of the authority")
-    return frozenset(field.items(values.text))
-
-
-def _http(field: Field) -> dict[str, str]:
-    readers: dict[str, Reader[Any]] = {"http2": _http2, "headers": _headers}
-    headers: dict[str, str] = field.section(readers).values.get("headers", {})
-    return headers
-
-
-def _http2(field: Field) -> None:
-    if values.flag(field):
-        raise UsageError("shardwatch speaks only HTTP/1.1: write false, or remove the key")
-
-
-def _headers(field: Field) -> dict[str, str]:
-    def unless_blank(header: Field) -> str | None:
-        return values.text(header) if header.node.text or header.node.children else None
-
-    return field.section(dict.fromkeys(_HEADERS, unless_blank)).values
-
-
-def _users(field: Field) -> dict[str, bytes]:
-    hashes = {name: entry.read(_bcrypt_hash) for name, entry in field.entries().items()}
-    return {name: hashed for name, hashed in hashes.items() if hashed}
-
-
-def _bcrypt_hash(field: Field) -> bytes:
-    if ":" in field.place.text:
-        raise UsageError("a user's name cannot hold a colon: write 'name: hash', with a space")
-    if not _BCRYPT.fullmatch(hashed := values.scalar(field)):
-        raise UsageError("must be a bcrypt hash, as made by htpasswd -nBC 10 NAME, and not the password itself")
-    return hashed.encode()
+def _check_client_keys(section: _TlsSection) -> None:
+    written, mode = section.place, section.client_auth_type
+    if mode is None and "client_auth_type" in written:
+        return  # it is wrong, and that is noted
+    if mode and "client_ca_file" not in written:
+        section.complain("client_auth_type", "needs client_ca_file")
+    if not mode and "client_ca_file" in written:
+        section.complain("client_ca_file", "has no effect without client_auth_type: RequireAndVerifyClientCert")
+    if "client_allowed_sans" not in written:
+        return
+    if mode != ssl.CERT_REQUIRED:
+        section.complain("client_allowed_sans", "needs client_auth_type: RequireAndVerifyClientCert")
+    elif not written.at("client_allowed_sans").node.value:
+        problem = "is empty: list the names, or remove the key to admit every client of the authority"
+        section.complain("client_allowed_sans", problem)
