@@ -132,7 +132,7 @@ class Poller:
 
     async def _sleep_until(self, due: float) -> bool:
         """Whether a server cut the sleep short by closing its connection."""
-        lost: asyncio.Event = getattr(self.network, "connection_lost", asyncio.Event())
+        lost = self.network.connection_lost
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(due - time.monotonic()):
                 while await lost.wait():
