@@ -17,7 +17,6 @@ from benchmarks.peers import peers
 from benchmarks.rig import Cluster, Scraper, cpu_seconds, memory_mib, percentile, scratch
 from product import serving, settings_for, shardwatch, watching
 from programs import eventually
-from shardwatch import footprint
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
 from shardwatch.polling.observer import PAUSE, Observer
@@ -88,7 +87,6 @@ def _full_poll(cluster):
     """Median CPU seconds to read everything, judge it and write the gzipped page; and the instances' page URLs."""
 
     async def polls():
-        footprint.return_large_buffers()
         settings = settings_for(cluster)
         network = Sockets(settings)
         observer, metrics, page, costs = Observer(settings, network), ClusterMetrics(), None, []
