@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from shardwatch.model.data import Buckets, Census, Routes, Sizes, Table
 from shardwatch.model.drift import Aspect, Drift
 from shardwatch.model.instance import Instance, State, Subject
+from shardwatch.model.recovery import Redundancy
 
 
 class Purpose(StrEnum):
@@ -41,6 +42,7 @@ class Replicaset:
     locked: bool = False  # the rebalancer leaves it alone
     buckets: Buckets | None = None
     holdings: Holdings | None = None  # None if the system keeps nothing outside its buckets
+    redundancy: Redundancy | None = None  # None if the system has no standbys
 
     @property
     def name(self) -> str:
