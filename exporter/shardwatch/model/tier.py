@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from shardwatch.model.data import Buckets, Census, Routes, Sizes, Table
+from shardwatch.model.data import Buckets, Census, Rebalancer, Routes, Sizes, Table
 from shardwatch.model.drift import Aspect, Drift
 from shardwatch.model.instance import Instance, State, Subject
 from shardwatch.model.recovery import Redundancy
@@ -41,6 +41,7 @@ class Replicaset:
     zero_weight: Literal["incomplete", "draining", "user"] = "user"  # why, if the weight is 0
     locked: bool = False  # the rebalancer leaves it alone
     buckets: Buckets | None = None
+    uuid: str = ""  # if it goes by another name; commands accept either
     holdings: Holdings | None = None  # None if the system keeps nothing outside its buckets
     redundancy: Redundancy | None = None  # None if the system has no standbys
 
@@ -76,6 +77,7 @@ class Tier:
     replication_factor: int | None = None
     tolerance: float = 0.01  # the imbalance that its rebalancer lives with
     at_rest: bool = False  # its rebalancer weighs more than counts, and would move nothing however they stand
+    rebalancer: Rebalancer | None = None  # None if the system does not tell
     census: Census | None = None  # None if buckets can only be counted
     counted_by_routers: bool = False  # the storages do not tell, so `Replicaset.buckets` is the routers' word
     progress: Hashable = None  # changes while a move advances, even if no bucket has arrived yet
