@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import islice
 
-from shardwatch.text.quoting import lua_text, sql_text
+from shardwatch.text.quoting import lua_text, sql_name, sql_text
 
 _MOST_NAMES = 5
 
@@ -32,6 +32,7 @@ def _percent(ratio: float) -> str:
 
 UNITS: Mapping[str, Callable[[float], str]] = {
     "count": lambda value: f"{value:,.0f}",
+    "integer": lambda value: f"{value:.0f}",  # for a command
     "number": lambda value: f"{value:,.1f}",
     "percent": _percent,
     "bytes": _bytes,
@@ -41,6 +42,7 @@ UNITS: Mapping[str, Callable[[float], str]] = {
 QUOTING: Mapping[str, Callable[[str], str]] = {
     "": str,
     "sql": sql_text,
+    "name": sql_name,
     "lua": lua_text,
     "shell": shlex.quote,
 }
