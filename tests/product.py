@@ -18,9 +18,9 @@ from shardwatch.addresses import parse_address
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
 from shardwatch.polling.observer import Observer, play
-from shardwatch.recording import Recording
 from shardwatch.settings import ClusterSettings, Password
-from shardwatch.transports.replay import replay_settings
+from shardwatch.transports import format_1
+from shardwatch.transports.recording import Recording
 from shardwatch.transports.sockets import Sockets
 
 ROOT = Path(__file__).parents[1]
@@ -114,20 +114,27 @@ def watching(standin, **changes):
             runner.run(network.close())
 
 
+def as_recording(made):
+    """Made-up clusters write format 1."""
+    if isinstance(made, Recording):
+        return made
+    made = made.recording() if hasattr(made, "recording") else made
+    return format_1.migrate(msgspec.convert(made, format_1.Recording) if isinstance(made, dict) else made)
+
+
 def replayed(recording, frame=-1, **changes):
     """The snapshot at a frame of a recording, or of the frames that a made-up cluster has taken."""
-    if not isinstance(recording, Recording):
-        recording = msgspec.convert(recording if isinstance(recording, dict) else recording.recording(), Recording)
-    settings = replace(replay_settings(recording), **changes)
+    recording = as_recording(recording)
+    settings = replace(recording.viewpoint.settings(), **changes)
     return asyncio.run(play(recording, settings, frame % len(recording.frames)))
 
 
 def found(snapshot):
-    return {finding.check.name for finding in snapshot.diagnosis.findings}
+    return {finding.check.name for finding in snapshot.findings}
 
 
 def finding(snapshot, name):
-    [only] = [each for each in snapshot.diagnosis.findings if each.check.name == name]
+    [only] = [each for each in snapshot.findings if each.check.name == name]
     return only
 
 

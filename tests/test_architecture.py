@@ -7,21 +7,25 @@ import pytest
 from product import ROOT
 
 PACKAGE = ROOT / "exporter/shardwatch"
-BASE = {"errors", "footprint", "text", "addresses", "settings", "recording", "whole_file"}
+BASE = {"errors", "text", "addresses", "advice", "settings", "recording", "whole_file"}
+JUDGED = {"model", "memory", "checks", "gates", "snapshot"}
 # What each part may import, beside itself and the base.
 MAY_IMPORT = {
     **{name: set() for name in BASE},
     "transports": set(),
     "model": set(),
-    "systems": {"transports", "model"},
-    "checks": {"model"},
-    "snapshot": {"model", "checks"},
-    "config": {"model", "checks"},
-    "alerting": {"model", "checks"},
-    "outputs": {"model", "checks", "snapshot"},
-    "web": {"model", "checks", "snapshot", "outputs", "config"},
-    "polling": {"transports", "systems", "model", "checks", "snapshot", "outputs"},
-    "audit": {"transports", "systems", "model", "checks", "snapshot", "outputs", "polling"},
+    "memory": set(),
+    "systems": {"transports", "model", "memory"},
+    "checks": {"model", "memory"},
+    "timeline": {"model", "memory", "checks"},
+    "snapshot": {"model", "memory", "checks"},
+    "gates": JUDGED,
+    "config": {"model", "checks", "systems"},
+    "alerting": {"model", "checks", "systems"},
+    "outputs": {*JUDGED, "alerting"},
+    "web": {*JUDGED, "alerting", "outputs", "config"},
+    "polling": {*JUDGED, "transports", "systems", "timeline", "outputs"},
+    "audit": {*JUDGED, "transports", "systems", "outputs", "polling"},
 }
 NETWORK = {"socket", "ssl", "aiohttp", "psycopg", "tarantool"}
 

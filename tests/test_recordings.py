@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from product import RECORDINGS, page_of, replayed, samples
-from shardwatch import recording
 from shardwatch.text.wording import fill
+from shardwatch.transports import recording_file
 
 EXPECTED = yaml.safe_load((RECORDINGS / "expected.yml").read_text())
 
@@ -16,7 +16,7 @@ def matches(word, finding):
 
 
 def mistakes(snapshot, case):
-    findings = snapshot.diagnosis.findings
+    findings = snapshot.findings
     required, allowed, barred = (case.get(key, "").split() for key in ("found", "may", "never"))
     if case.get("ready", snapshot.ready) != snapshot.ready:
         yield f"ready is {snapshot.ready}: {snapshot.waiting_for}"
@@ -31,7 +31,7 @@ def mistakes(snapshot, case):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_each_frame_gives_its_findings_and_no_others(name):
-    loaded = recording.load(RECORDINGS / f"{name}.json.gz")
+    loaded = recording_file.load(RECORDINGS / f"{name}.json.gz")
     for case in EXPECTED[name]:
         for frame in case["frames"]:
             snapshot = replayed(loaded, frame)

@@ -206,7 +206,10 @@ def test_members_on_one_host():
 def test_crashes_and_lost_elections_are_counted_but_clean_restarts_are_not():
     rolling, crash = recorded("rolling-restart").trends, recorded("leader-killed").trends
     assert (sum(rolling.failures.values()), sum(rolling.leader_changes.values())) == (0, 0)
-    assert (+crash.failures, sum(crash.leader_changes.values())) == ({"default_1_1": 1}, 1)
+    assert ({name: times for name, times in crash.failures.items() if times}, sum(crash.leader_changes.values())) == (
+        {"default_1_1": 1},
+        1,
+    )
 
 
 def test_thresholds_and_table_filters_apply():

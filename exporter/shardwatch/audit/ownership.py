@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shardwatch.addresses import Endpoint
-from shardwatch.checks.diagnosis import Diagnosis
 from shardwatch.checks.history import History
 from shardwatch.checks.movement import misrouted
-from shardwatch.checks.readiness import obstacles
 from shardwatch.errors import UsageError
+from shardwatch.gates.load import unsettled_buckets
 from shardwatch.model import Cluster, Tier
 from shardwatch.text.wording import listing
 
@@ -82,9 +81,8 @@ def doubts(cluster: Cluster, tier: Tier) -> Iterator[str]:
     # A load needs every router to be right. A count needs only one.
     right = right_routers(tier)
     trusted = replace(tier, routes=tuple(routes for routes in tier.routes if not right or routes.router in right))
-    alone, history = replace(cluster, tiers=(trusted,)), History()
-    history.advance(alone)
-    yield from obstacles(alone, history, Diagnosis({}, (), ()))
+    alone = replace(cluster, tiers=(trusted,))
+    yield from unsettled_buckets(alone, trusted, History().after(alone))
     if littered := [storage.name for storage in tier.storages if storage.buckets and storage.buckets.garbage]:
         yield f"Rows of buckets that have just moved are still being deleted from {listing(littered)}."
     counts = [routes.counts for routes in trusted.routes]

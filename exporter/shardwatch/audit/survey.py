@@ -92,9 +92,7 @@ class Surveyor:
     async def _poll(self) -> tuple[Cluster, Picodata]:
         cluster = await self._system.poll(everything=True)
         if cluster.failure:
-            history = History()
-            history.advance(cluster)
-            finding = diagnose(cluster, history, {}).findings[0]
+            finding = diagnose(cluster, History(), {}).findings[0]
             raise CannotJudge(f"{finding.message} {finding.fix}")
         if not isinstance(self._system.source, Picodata):
             raise UsageError(f"{_ONLY_PICODATA}, and this cluster is {cluster.system}")

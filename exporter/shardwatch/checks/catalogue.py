@@ -1,17 +1,19 @@
 """The shape of a check. Its gauge, alert rule, finding and line in the docs all come from one declaration."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from types import MappingProxyType
-from typing import NamedTuple
+from enum import Enum, StrEnum, auto
+from typing import Any, NamedTuple, NotRequired, TypedDict, TypeVar, Unpack
 
+from shardwatch.advice import Facts
 from shardwatch.checks.history import History
-from shardwatch.model import Cluster, Feature, Subject
+from shardwatch.checks.results import NotApplicable, Result, Unknown
+from shardwatch.checks.scopes import CLUSTER, Scope
+from shardwatch.model import Cluster, Feature, Subject, Tier
 from shardwatch.settings import Tunings
 from shardwatch.text.wording import pieces
 
-Facts = Mapping[str, str | float | None]
+S = TypeVar("S")
 
 
 class Severity(StrEnum):
@@ -25,26 +27,50 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
-class Measure(NamedTuple):
-    """A check's number for one subject. `facts` fill in its sentences, and may be left out when the value is 0.
+class Unit(StrEnum):
+    """Of a check's number, and so of its threshold."""
 
-    A text fact becomes a label of a companion series, so it must not hold a number that changes from poll to poll.
-    """
-
-    subject: Subject
-    value: float
-    facts: Facts = MappingProxyType({})
-
-
-class Unknown(NamedTuple):
-    """What a check could not judge: one of its subjects, a whole tier, or (with an empty subject) the cluster."""
-
-    subject: Subject
-    why: str
+    FLAG = "flag"  # 0 or 1
+    COUNT = "count"
+    RATIO = "ratio"
+    SECONDS = "seconds"
+    BYTES = "bytes"
+    SCORE = "score"
 
 
-Result = Measure | Unknown
-Measuring = Callable[[Cluster, History], Iterable[Result]]
+class Agreement(Enum):
+    """Which exporters of a pair must see a fault before it alerts."""
+
+    ANY = auto()
+    ALL = auto()  # it is about what one exporter can see
+    ALL_IF_SOLE_WITNESS = auto()  # the same, but only in a cluster whose instances cannot confirm it
+
+
+class BlocksLoad(Enum):
+    """When a check keeps `wait` waiting. Its declared threshold counts, whatever the config says."""
+
+    NEVER = auto()
+    IF_FOUND = auto()
+    UNLESS_PASSED = auto()  # also while it cannot be judged
+
+
+class Cause(NamedTuple):
+    """A fault that explains another, whose alert it then hides. They must agree in the labels that both scopes have."""
+
+    name: str
+    within: Scope[Any] | None = None  # fewer labels, such as REPLICASET for a cause on one member of it
+    severity: Severity | None = None  # by default, any that is as bad as the effect's
+
+
+class View(NamedTuple):
+    """What a check may look at beside its subject."""
+
+    cluster: Cluster
+    history: History
+    open: Mapping[Subject, Facts]  # this check's own open findings, for a fault that takes more to end than to begin
+
+
+TierCondition = Callable[[Tier, View], Unknown | NotApplicable | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,19 +85,21 @@ class Check:
     # unit, as in {share:percent}. A sentence with a fact that is missing is left out.
     says: tuple[str, ...]
     fix: str  # the next step, unless the cluster has a remedy of its own; the fact `variant` picks among those
+    key: str = ""  # in a config file and in memory: its name, or for a second rule such as "MemoryHigh.critical"
+    scope: Scope[Any] = CLUSTER
+    unit: Unit = Unit.FLAG
     metric: str = ""  # without the prefix
     above: float = 0.0
-    measure: Measuring | None = None  # its docstring is the gauge's help
+    judge: Callable[[Any, View], Result] | None = None  # its docstring is the gauge's help
     needs: Feature | None = None
-    own_sight: bool = False  # about what one exporter sees, so replicas must all agree before it alerts
-    witnessed: bool = False  # the same, but only in a cluster whose instances cannot confirm it
-    unless: str = ""  # a gauge of the tier that holds the alert back while it is 1
-    secondary: bool = False  # the second rule of its name
+    tier_condition: TierCondition | None = None  # answers once for all the subjects of a tier, or gives None
+    agreement: Agreement = Agreement.ANY
+    blocks_load: BlocksLoad = BlocksLoad.NEVER
+    caused_by: tuple[Cause, ...] = ()
+    enabled: bool = True
 
-    @property
-    def key(self) -> str:
-        """Its name in a config file."""
-        return f"{self.name}.{self.severity}" if self.secondary else self.name
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", self.key or self.name)
 
     @property
     def fields(self) -> set[str]:
@@ -79,58 +107,73 @@ class Check:
         return {name for sentence in self.says for _, name, _ in pieces(sentence) if name}
 
     def tuned(self, tunings: Tunings) -> "Check":
-        if (tuning := tunings.get(self.key)) is None:
-            return self
-        above = self.above if tuning.threshold is None else tuning.threshold
-        return replace(self, above=above, hold=self.hold if tuning.hold is None else tuning.hold)
+        """Turning off a name turns off both of its rules."""
+        own, whole = tunings.get(self.key), tunings.get(self.name)
+        if own is None:
+            return self if whole is None else replace(self, enabled=whole.enabled)
+        return replace(
+            self,
+            above=self.above if own.threshold is None else own.threshold,
+            hold=self.hold if own.hold is None else own.hold,
+            enabled=own.enabled and (whole is None or whole.enabled),
+        )
+
+    # FORMER NAMES
+    @property
+    def measure(self) -> Callable[[Any, View], Result] | None:
+        return self.judge
+
+    @property
+    def own_sight(self) -> bool:
+        return self.agreement is Agreement.ALL
+
+    @property
+    def witnessed(self) -> bool:
+        return self.agreement is Agreement.ALL_IF_SOLE_WITNESS
+
+    @property
+    def unless(self) -> str:
+        return "tier_routers_settling" if self.name == "RouterStale" else ""
+
+    @property
+    def secondary(self) -> bool:
+        return self.key != self.name
+
+
+class _Declaration(TypedDict):
+    severity: Severity
+    hold: float
+    unit: Unit
+    metric: str
+    summary: str
+    says: tuple[str, ...]
+    fix: str
+    key: NotRequired[str]
+    above: NotRequired[float]
+    needs: NotRequired[Feature]
+    tier_condition: NotRequired[TierCondition]
+    agreement: NotRequired[Agreement]
+    blocks_load: NotRequired[BlocksLoad]
+    caused_by: NotRequired[tuple[Cause, ...]]
 
 
 CATALOGUE: list[Check] = []
 
 
 def check(
-    name: str,
-    *,
-    severity: Severity,
-    hold: float,
-    metric: str,
-    summary: str,
-    says: tuple[str, ...],
-    fix: str,
-    above: float = 0.0,
-    needs: Feature | None = None,
-    own_sight: bool = False,
-    witnessed: bool = False,
-    unless: str = "",
-) -> Callable[[Measuring], Measuring]:
-    def register(measure: Measuring) -> Measuring:
-        CATALOGUE.append(
-            Check(
-                name=name,
-                severity=severity,
-                hold=hold,
-                summary=summary,
-                says=says,
-                fix=fix,
-                metric=metric,
-                above=above,
-                measure=measure,
-                needs=needs,
-                own_sight=own_sight,
-                witnessed=witnessed,
-                unless=unless,
-                secondary=any(earlier.name == name for earlier in CATALOGUE),
-            )
-        )
-        return measure
+    name: str, *, scope: Scope[S], **declaration: Unpack[_Declaration]
+) -> Callable[[Callable[[S, View], Result]], Callable[[S, View], Result]]:
+    """Declares a function that judges one subject of its scope. The arguments are the fields of `Check`."""
+
+    def register(judge: Callable[[S, View], Result]) -> Callable[[S, View], Result]:
+        declared = Check(name=name, scope=scope, judge=judge, **declaration)
+        if any(declared.key == other.key for other in CATALOGUE):
+            raise ValueError(f"two checks have the key {declared.key}")
+        CATALOGUE.append(declared)
+        return judge
 
     return register
 
 
 def minutes(count: float) -> float:
     return count * 60
-
-
-def unseen(cluster: Cluster, topic: str) -> str:
-    """Why a topic of `Cluster.blind` is unknown."""
-    return cluster.blind.get(topic) or f"the {topic} could not be read"

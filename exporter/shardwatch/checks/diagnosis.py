@@ -1,77 +1,153 @@
-"""Every check applied to one poll."""
+"""The runner: every check, on every one of its subjects, at one poll."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from shardwatch.checks import CATALOGUE
-from shardwatch.checks.availability import cluster_unreachable
-from shardwatch.checks.catalogue import Check, Facts, Measure, Unknown
+from shardwatch.advice import Facts
+from shardwatch.checks.catalogue import CATALOGUE, BlocksLoad, Check, View
+from shardwatch.checks.finding import Finding as Finding  # FORMER NAMES
+from shardwatch.checks.finding import FindingKey, most_urgent_first, worst_of_each
 from shardwatch.checks.history import History
+from shardwatch.checks.results import GaveWay, Measure, Result, Unknown
+from shardwatch.checks.scopes import CLUSTER, TABLE, Scope
 from shardwatch.model import Cluster, Subject
 from shardwatch.settings import Tunings
 from shardwatch.text.wording import fill
 
-_LABELS = (*Subject._fields, "reason", "cause", "operation")
+UNREADABLE = "the cluster cannot be read"
+_JUDGES_FAILURE = "ClusterUnreachable"  # the one check that can judge a cluster that cannot be read
+
+# The subjects of a scope, by the number of their tier if it has them by tier. None if they cannot be listed.
+_Listed = dict[tuple[Scope[Any], int], Sequence[tuple[Subject, Any]] | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
-    check: Check
+class Unjudged(NamedTuple):
+    """What a check could not judge: one of its subjects, a whole tier, or (with an empty subject) the cluster."""
+
     subject: Subject
-    value: float
-    facts: Facts  # the subject's labels and `value` among them
-    fix: str
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return {name: value for name in _LABELS if isinstance(value := self.facts.get(name), str) and value}
-
-    @property
-    def message(self) -> str:
-        return " ".join(filter(None, (fill(sentence, self.facts) for sentence in self.check.says)))
+    why: str
 
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
+    """One poll's evidence. What is open, with what earlier polls found, is in `Snapshot.findings`."""
+
     values: Mapping[str, list[tuple[Subject, float]]]  # by metric
     exceeded: tuple[Finding, ...]  # every rule that is over its threshold, the most severe first
-    unknown: tuple[tuple[Check, Unknown], ...]
+    unknown: tuple[tuple[Check, Unjudged], ...]
+    # For the findings that were open: the answer about each, unless its subject is no longer listed.
+    of_open: Mapping[FindingKey, Result] = field(default_factory=dict)
+    # For the gates, by the declared thresholds and with every check on.
+    blocking: tuple[Finding, ...] = ()
+    blocking_unknown: tuple[tuple[Check, Unjudged], ...] = ()
 
     @property
     def findings(self) -> list[Finding]:
         """One for each check and subject, at the worst severity that it reaches."""
-        worst: dict[tuple[str, Subject], Finding] = {}
-        for finding in self.exceeded:
-            worst.setdefault((finding.check.name, finding.subject), finding)
-        return list(worst.values())
+        return worst_of_each(self.exceeded)
 
 
-def diagnose(cluster: Cluster, history: History, tunings: Tunings) -> Diagnosis:
-    values: dict[str, list[tuple[Subject, float]]] = {}
-    exceeded, unknown = [], []
-    for check in (check.tuned(tunings) for check in CATALOGUE):
-        if check.measure is None or (check.needs and check.needs not in cluster.features):
-            continue
-        if cluster.failure and check.measure is not cluster_unreachable:
-            unknown.append((check, Unknown(Subject(), "the cluster cannot be read")))
-            continue
-        if (why := cluster.blind.get("members")) and check.metric.startswith(
-            ("tier", "replicaset", "instance", "table")
-        ):
-            unknown.append((check, Unknown(Subject(), why)))
-        measured = values[check.metric] = []
-        for result in check.measure(cluster, history):
-            if isinstance(result, Unknown):
-                unknown.append((check, result))
-                continue
-            measured.append((result.subject, result.value))
-            if result.value > check.above:
-                exceeded.append(_finding(check, result, cluster))
-    exceeded.sort(key=lambda finding: finding.check.severity.rank)
-    return Diagnosis(values, tuple(exceeded), tuple(unknown))
+def diagnose(cluster: Cluster, history: History, tunings: Tunings, open_findings: Iterable[Finding] = ()) -> Diagnosis:
+    already: dict[str, dict[Subject, Facts]] = {}
+    for finding in open_findings:
+        already.setdefault(finding.check.key, {})[finding.subject] = finding.facts
+    run = _Run(cluster)
+    none_open = View(cluster, history, {})
+    for declared in CATALOGUE:
+        if declared.judge and (declared.needs is None or declared.needs in cluster.features):
+            view = View(cluster, history, already[declared.key]) if declared.key in already else none_open
+            run.apply(declared, declared.tuned(tunings) if tunings else declared, view)
+    return Diagnosis(
+        values=run.values,
+        exceeded=tuple(most_urgent_first(run.exceeded)),
+        unknown=tuple(run.unknown),
+        of_open=run.of_open,
+        blocking=tuple(most_urgent_first(run.blocking)),
+        blocking_unknown=tuple(run.blocking_unknown),
+    )
 
 
-def _finding(check: Check, measure: Measure, cluster: Cluster) -> Finding:
-    facts = {**measure.facts, **measure.subject.labels, "value": measure.value}
-    remedy = cluster.remedies.get(f"{check.name}:{facts.get('variant')}") or cluster.remedies.get(check.name, "")
-    return Finding(check, measure.subject, measure.value, facts, fill(remedy, facts) or fill(check.fix, facts))
+class _Run:
+    def __init__(self, cluster: Cluster) -> None:
+        self.values: dict[str, list[tuple[Subject, float]]] = {}
+        self.exceeded: list[Finding] = []
+        self.unknown: list[tuple[Check, Unjudged]] = []
+        self.of_open: dict[FindingKey, Result] = {}
+        self.blocking: list[Finding] = []
+        self.blocking_unknown: list[tuple[Check, Unjudged]] = []
+        self._cluster = cluster
+        self._listed: _Listed = {}
+
+    def apply(self, declared: Check, tuned: Check, view: View) -> None:
+        """A check that is turned off keeps its gauge, and its say in the gates."""
+        measured: list[tuple[Subject, float]] = []
+        lowest_threshold = min(declared.above, tuned.above)
+        for subject, result in self._results(declared, view):
+            if isinstance(result, Measure):
+                measured.append((subject, result.value))
+                if result.value > lowest_threshold:
+                    self._found(declared, tuned, subject, result)
+            elif isinstance(result, Unknown):
+                if tuned.enabled:
+                    self.unknown.append((tuned, Unjudged(subject, result.why)))
+                if declared.blocks_load is BlocksLoad.UNLESS_PASSED:
+                    self.blocking_unknown.append((declared, Unjudged(subject, result.why)))
+            elif isinstance(result, GaveWay):
+                measured.append((subject, 0))
+            if subject in view.open:
+                self.of_open[declared.key, subject] = result
+        if measured:
+            self.values[declared.metric] = measured
+
+    def _results(self, check: Check, view: View) -> Iterator[tuple[Subject, Result]]:
+        cluster, scope, judge = self._cluster, check.scope, check.judge
+        assert judge
+        if cluster.failure and check.key != _JUDGES_FAILURE:
+            yield Subject(), Unknown(UNREADABLE)
+            return
+        if scope is not CLUSTER and (why := cluster.blind.get("members")):
+            yield Subject(), Unknown(why)
+        if scope.of_cluster:
+            for subject, thing in scope.of_cluster(cluster):
+                yield subject, judge(thing, view)
+            return
+        for number, tier in enumerate(cluster.tiers):
+            answer = check.tier_condition(tier, view) if check.tier_condition else None
+            if isinstance(answer, Unknown):
+                yield tier.subject, answer
+            elif answer is not None:
+                yield from ((subject, answer) for subject in view.open if subject.tier == tier.name)
+            elif (subjects := self._subjects(scope, number)) is None:
+                yield tier.subject, Unknown(cluster.why_unknown("tables" if scope is TABLE else "members"))
+            else:
+                for subject, thing in subjects:
+                    yield subject, judge(thing, view)
+
+    def _subjects(self, scope: Scope[Any], tier_number: int) -> Sequence[tuple[Subject, Any]] | None:
+        if (scope, tier_number) not in self._listed:
+            assert scope.of_tier
+            subjects = scope.of_tier(self._cluster.tiers[tier_number])
+            self._listed[scope, tier_number] = None if subjects is None else list(subjects)
+        return self._listed[scope, tier_number]
+
+    def _found(self, declared: Check, tuned: Check, subject: Subject, measure: Measure) -> None:
+        facts = {**measure.facts, **subject.labels, "value": measure.value}
+        steps = (measure.fix, *self._remedies(tuned, subject, facts))
+        fix = next((step for step in steps if step and fill(step, facts)), tuned.fix)
+        witnesses = measure.witnesses
+        if witnesses is None:
+            witnesses = (subject.instance_name,) if subject.instance_name else ()
+        finding = Finding(tuned, subject, measure.value, facts, fix, witnesses, measure.settling)
+        if tuned.enabled and measure.value > tuned.above:
+            self.exceeded.append(finding)
+        if declared.blocks_load is not BlocksLoad.NEVER and measure.value > declared.above:
+            self.blocking.append(finding)
+
+    def _remedies(self, check: Check, subject: Subject, facts: Facts) -> Iterator[str]:
+        """The system's own next steps, the most particular first."""
+        by_subject = self._cluster.remedies_by_subject
+        replicaset = Subject(subject.tier, subject.replicaset)
+        for remedies in (by_subject.get(subject, {}), by_subject.get(replicaset, {}), self._cluster.remedies):
+            yield remedies.get(f"{check.name}:{facts.get('variant')}", "")
+            yield remedies.get(check.name, "")

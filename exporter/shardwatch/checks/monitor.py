@@ -1,24 +1,57 @@
 """Can shardwatch see what it needs to?"""
 
-from collections.abc import Iterator
+from shardwatch.advice import literal
+from shardwatch.checks.catalogue import Agreement, BlocksLoad, Cause, Severity, Unit, View, check, minutes
+from shardwatch.checks.results import WELL, Measure, Result
+from shardwatch.checks.scopes import CLUSTER
+from shardwatch.model import Cluster
 
-from shardwatch.checks.catalogue import Measure, Result, Severity, check, minutes
-from shardwatch.checks.history import History
-from shardwatch.model import Cluster, Subject
+_STEPS = {
+    "no_answer": "Check that the instances run, and that the addresses can be reached from the exporter.",
+    "bad_reply": "Check that the address is the database's own port.",
+    "login_refused": "Check the user and password; `shardwatch grants` prints the set-up. Where refusals can "
+    "lock the user, the same password is not sent again until shardwatch is reloaded.",
+}
+
+
+@check(
+    "ClusterUnreachable",
+    scope=CLUSTER,
+    severity=Severity.CRITICAL,
+    hold=minutes(1),
+    unit=Unit.FLAG,
+    metric="cluster_unreachable",
+    agreement=Agreement.ALL,
+    blocks_load=BlocksLoad.UNLESS_PASSED,
+    summary="shardwatch cannot read the cluster",
+    says=("The cluster cannot be read: {detail}.", "It may be down, and no other alert can fire for it."),
+    fix="Check the address, and what stands between it and the exporter.",
+)
+def cluster_unreachable(cluster: Cluster, _: View) -> Result:
+    """1 if no known address answers by any protocol, or the login is refused."""
+    if (failure := cluster.failure) is None:
+        return WELL
+    facts = {"reason": failure.reason, "detail": failure.detail}
+    return Measure(1, facts, fix=literal(failure.fix or _STEPS.get(failure.reason, "")))
 
 
 @check(
     "MonitoringIncomplete",
+    scope=CLUSTER,
     severity=Severity.WARNING,
     hold=minutes(15),
+    unit=Unit.COUNT,
     metric="monitoring_gaps",
-    own_sight=True,
+    agreement=Agreement.ALL,
+    blocks_load=BlocksLoad.UNLESS_PASSED,
+    caused_by=(Cause("ClusterUnreachable"), Cause("RaftNoLeader")),
     summary="shardwatch cannot see all of the cluster",
     says=("{what}", "The checks that need this are unknown, so their faults would go unseen."),
-    fix="{step}",
+    fix="Give shardwatch what it lacks.",
 )
-def monitoring_gaps(cluster: Cluster, _: History) -> Iterator[Result]:
+def monitoring_gaps(cluster: Cluster, _: View) -> Result:
     """Missing grants, closed ports and other things that an operator can fix, which leave checks unknown."""
-    gaps = cluster.gaps
-    what, step = " ".join(gap.what for gap in gaps), " ".join(dict.fromkeys(gap.fix for gap in gaps))
-    yield Measure(Subject(), len(gaps), {"reason": gaps[0].reason if gaps else None, "what": what, "step": step})
+    if not (gaps := cluster.gaps):
+        return WELL
+    facts = {"reason": gaps[0].reason, "what": " ".join(gap.what for gap in gaps)}
+    return Measure(len(gaps), facts, fix=literal(" ".join(dict.fromkeys(gap.fix for gap in gaps))))

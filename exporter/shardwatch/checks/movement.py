@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
-from shardwatch.model import Tier
+from shardwatch.checks.history import History, tracker
+from shardwatch.model import Cluster, Replicaset, Tier
 
 RATE_WINDOW = 120.0
 LONGEST_PATIENCE = 300.0
@@ -98,3 +99,27 @@ def misrouted(tier: Tier) -> dict[str, int | None]:
     for camp in sorted(matching.values(), key=len)[:-1]:
         wrong.update(dict.fromkeys(camp, 2))
     return wrong
+
+
+@tracker(dict[str, Movement]())
+def movements(last: dict[str, Movement], cluster: Cluster, _: History) -> dict[str, Movement]:
+    """By tier."""
+    return {tier.name: follow(last.get(tier.name), tier, cluster.at) for tier in cluster.tiers}
+
+
+@tracker(dict[str, dict[str, int | None]]())
+def misroutings(_: dict[str, dict[str, int | None]], cluster: Cluster, __: History) -> dict[str, dict[str, int | None]]:
+    """By tier and router."""
+    return {tier.name: misrouted(tier) for tier in cluster.tiers}
+
+
+def buckets_held(tier: Tier, replicaset: Replicaset, history: History) -> int | None:
+    """The buckets that a replicaset holds, even if it cannot tell us now."""
+    held = history[movements][tier.name].held
+    if replicaset.name in held:
+        return held[replicaset.name]
+    if replicaset.weight == 0 and replicaset.zero_weight == "incomplete":
+        return 0  # it never had any, and during a move the others' counts do not add up
+    if tier.bucket_count and len(held) == len(tier.storages) - 1:
+        return max(tier.bucket_count - sum(held.values()), 0)
+    return None

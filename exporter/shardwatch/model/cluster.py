@@ -32,9 +32,10 @@ class Feature(Enum):
 class Failure(NamedTuple):
     """Why nothing at all is known of a cluster."""
 
-    reason: Literal["no_answer", "login_refused", "bad_reply"]
+    reason: str  # a word or two for a label, such as "no_answer", "login_refused" or "bad_reply"
     detail: str
     final: bool = False  # we will not try again with this password
+    fix: str = ""  # the next step, where the reason alone does not give it
 
 
 class Gap(NamedTuple):
@@ -85,11 +86,17 @@ class Cluster:
     bad_lines: int = 0  # unreadable lines seen on the instances' own metrics pages since the start
     sole_witness: bool = False  # no instance can confirm that a whole replicaset is down, so our word has to do
     transaction_manager_down: bool | None = None
+    # What the servers call themselves, such as a cluster's UUID or its shards' system identifiers, with those of
+    # members that are only remembered. A cluster that shares none with the last one here is a new cluster.
+    identity: frozenset[str] = frozenset()
+    manager: str = ""  # what runs the servers, such as "patroni", where that changes the steps to take
     # Why a topic is unknown, where the source can say: "buckets", "weights", "tables", "operations" or "details".
     # With "members", some may be missing from `tiers`, so a subject that is absent has not left.
     blind: Mapping[str, str] = field(default_factory=dict)
     # This system's next steps, by check name or "Check:variant". They replace a check's own `fix`.
     remedies: Mapping[str, str] = field(default_factory=dict)
+    # The same for one instance or replicaset, whose state calls for other steps. These come first.
+    remedies_by_subject: Mapping[Subject, Mapping[str, str]] = field(default_factory=dict)
 
     @cached_property
     def replicasets(self) -> tuple[Replicaset, ...]:
@@ -108,6 +115,24 @@ class Cluster:
             for member in replicaset.members
             if member.down or (replicaset.offline and member.reachable is False)
         )
+
+    def tier_of(self, subject: Subject) -> Tier:
+        return self._tiers[subject.tier]
+
+    def replicaset_of(self, subject: Subject) -> Replicaset:
+        return self._replicasets[subject.tier, subject.replicaset]
+
+    @cached_property
+    def _tiers(self) -> Mapping[str, Tier]:
+        return {tier.name: tier for tier in self.tiers}
+
+    @cached_property
+    def _replicasets(self) -> Mapping[tuple[str, str], Replicaset]:
+        return {(replicaset.subject.tier, replicaset.name): replicaset for replicaset in self.replicasets}
+
+    def why_unknown(self, topic: str) -> str:
+        """Why a topic of `blind` is unknown."""
+        return self.blind.get(topic) or f"the {topic} could not be read"
 
     def observed(self, instance: Instance) -> Literal["up", "down", "unreachable"]:
         """Unreachable means by us alone."""

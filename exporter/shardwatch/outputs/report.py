@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shardwatch.checks import Severity
+from shardwatch.memory.events import iso_time
 from shardwatch.model import Instance, Replicaset, Tier
 from shardwatch.snapshot import Snapshot
 from shardwatch.text.wording import listing
@@ -15,7 +16,7 @@ def verdict(snapshot: Snapshot) -> str:
     """One of ok, warning, critical and unreachable."""
     if snapshot.cluster.failure:
         return "unreachable"
-    worst = next((finding.check.severity for finding in snapshot.diagnosis.exceeded), Severity.INFO)
+    worst = next((finding.check.severity for finding in snapshot.open_findings), Severity.INFO)
     return "ok" if worst is Severity.INFO else str(worst)
 
 
@@ -41,8 +42,11 @@ def cluster_report(snapshot: Snapshot) -> Json:
                 "labels": finding.labels,
                 "message": finding.message,
                 "fix": finding.fix,
+                "since": iso_time(finding.since),
+                "unknown": bool(finding.unknown_because),
+                "unknown_because": finding.unknown_because or None,
             }
-            for finding in snapshot.diagnosis.findings
+            for finding in snapshot.findings
         ],
         "unknown": _unknown(snapshot),
         "tiers": [] if cluster.failure else [_tier(snapshot, tier) for tier in cluster.tiers],

@@ -1,8 +1,10 @@
 """A report as text, with bars for the distribution."""
 
 import os
+import re
 import textwrap
 from collections.abc import Iterator
+from datetime import datetime
 
 import click
 
@@ -10,6 +12,8 @@ from shardwatch.outputs.report import Json
 from shardwatch.text.wording import UNITS
 
 _COLOURS = {"ok": "green", "info": "cyan", "warning": "yellow", "critical": "red", "unreachable": "red"}
+_CODE = re.compile("`[^`]*`")
+_JUST_FOUND = 15.0  # seconds: this run found it, so its age says nothing
 _LONGEST_BAR = 30
 _MOST_REPLICASETS = 40  # beyond this, only those furthest from their share
 
@@ -30,26 +34,22 @@ def show(report: Json, width: int) -> None:
 def _cluster(cluster: Json, width: int) -> Iterator[str]:
     name, verdict = printable(cluster["name"]), cluster["verdict"]
     if verdict == "unreachable":
-        [finding] = cluster["findings"]
-        yield f"{paint('UNREACHABLE', verdict)} {name}: {printable(finding['message'])} {finding['fix']}"
+        for finding in cluster["findings"]:
+            if finding["check"] == "ClusterUnreachable":
+                yield f"{paint('UNREACHABLE', verdict)} {name}: {printable(finding['message'] + ' ' + finding['fix'])}"
+            else:
+                yield from _finding(finding, cluster, width)
+        if not any(finding["check"] == "ClusterUnreachable" for finding in cluster["findings"]):
+            yield f"{paint('UNREACHABLE', verdict)} {name}: {printable(cluster['waiting_for'][0])}"
         return
-
-    def wrap(text: str, first: str = "  ") -> str:
-        wrapper = textwrap.TextWrapper(
-            min(width, 110), first, " " * len(first), break_long_words=False, break_on_hyphens=False
-        )
-        return wrapper.fill(printable(text))
-
     yield f"{paint(verdict.upper(), verdict)} {name} ({cluster['system']})"
     if cluster["recording"]:
-        yield wrap(cluster["recording"], "  Recorded: ")
+        yield wrap(cluster["recording"], width, "  Recorded: ")
     for tier in cluster["tiers"]:
         yield ""
         yield from _tier(tier, width)
     for finding in cluster["findings"]:
-        yield f"\n{paint(finding['severity'].upper(), finding['severity'])} {finding['check']}"
-        yield wrap(finding["message"])
-        yield wrap(finding["fix"], "  Next: ")
+        yield from _finding(finding, cluster, width)
     reasons: dict[str, list[str]] = {}
     for unknown in cluster["unknown"]:
         reasons.setdefault(unknown["why"] + (f" ({unknown['of']})" if unknown["of"] else ""), []).append(
@@ -57,13 +57,31 @@ def _cluster(cluster: Json, width: int) -> Iterator[str]:
         )
     if reasons:
         yield "\nNot known"
-        yield from (wrap(f"{', '.join(checks)}: {why}", "  - ") for why, checks in reasons.items())
+        yield from (wrap(f"{', '.join(checks)}: {why}", width, "  - ") for why, checks in reasons.items())
     yield "" if cluster["findings"] else "\nNo findings."
     yield (
         "Nothing stands in the way of a load."
         if cluster["ready"]
-        else wrap(f"Not ready to load data. {cluster['waiting_for'][0]}", "")
+        else wrap(f"Not ready to load data. {cluster['waiting_for'][0]}", width, "")
     )
+
+
+def _finding(finding: Json, cluster: Json, width: int) -> Iterator[str]:
+    age = cluster["polled_at"] - datetime.fromisoformat(finding["since"]).timestamp()
+    since = f", for {UNITS['duration'](age)}" if age > _JUST_FOUND else ""
+    yield f"\n{paint(finding['severity'].upper(), finding['severity'])} {finding['check']}{since}"
+    yield wrap(finding["message"], width)
+    if finding["unknown"]:
+        yield wrap(f"That is how it was last seen. It cannot be judged now: {finding['unknown_because']}.", width)
+    yield wrap(finding["fix"], width, "  Next: ")
+
+
+def wrap(text: str, width: int, first: str = "  ") -> str:
+    """Code in backticks stays on one line, so that it can be copied."""
+    unbreakable = _CODE.sub(lambda code: code[0].replace(" ", "\0"), printable(text))
+    indent = " " * len(first)
+    wrapper = textwrap.TextWrapper(min(width, 110), first, indent, break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(unbreakable).replace("\0", " ")
 
 
 def _tier(tier: Json, width: int) -> Iterator[str]:

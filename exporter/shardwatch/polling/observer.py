@@ -2,52 +2,83 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from shardwatch.checks.diagnosis import diagnose
 from shardwatch.checks.history import History
-from shardwatch.checks.readiness import Barrier
-from shardwatch.recording import Recording
+from shardwatch.gates.load import Barrier
+from shardwatch.memory import Notes
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
 from shardwatch.systems.detection import AnySystem
+from shardwatch.timeline.timeline import Timeline
 from shardwatch.transports import Network
+from shardwatch.transports.recording import Recording
 from shardwatch.transports.replay import Replay
 
 PAUSE = 2.0  # between the two polls of a single look, for rates and progress to show
+_SYSTEM = "system.1"
 
 
 class Observer:
-    def __init__(self, settings: ClusterSettings, network: Network) -> None:
+    """It goes on from what `notes` hold. Without them it starts with nothing, and stores nothing."""
+
+    def __init__(self, settings: ClusterSettings, network: Network, notes: Notes | None = None) -> None:
         self.settings = settings
         self.network = network
-        self._replay = network if isinstance(network, Replay) else None
-        self._source = AnySystem(
-            settings, network, self._replay.recording.system if self._replay and network.recorded else None
-        )
-        self._history = History()
+        self._notes = notes or Notes()
+        self.timeline = Timeline(settings, self._notes)
+        self._begin()
+
+    def _begin(self) -> None:
+        self._source = AnySystem(self.settings, self.network, self._notes)
+        self._history = History(self._notes)
         self._barrier = Barrier()
 
     async def look(self, *, everything: bool = False) -> Snapshot:
         started = time.monotonic()
-        cluster = await self._source.poll(everything=everything or self._replay is not None)
-        history = self._history
-        history.advance(cluster)
-        diagnosis = diagnose(cluster, history, self.settings.checks)
+        everything = everything or isinstance(self.network, Replay)  # FORMER NAMES
+        cluster = await self._source.poll(everything=everything)
+        if self.timeline.is_another(cluster):
+            self.timeline.start_clean(time.time())
+            self._begin()
+            cluster = await self._source.poll(everything=everything)
+        if not cluster.failure:
+            self._notes.write(_SYSTEM, (cluster.system, cluster.manager))
+        elif known := self._notes.read(_SYSTEM, tuple[str, str]):
+            cluster = replace(cluster, system=known[0], manager=known[1])
+        history = self._history = self._history.after(cluster)
+        diagnosis = diagnose(cluster, history, self.settings.checks, self.timeline.findings)
+        now = time.time()
+        events = self.timeline.record(cluster, history, diagnosis, now)
         return Snapshot(
             settings=self.settings,
             cluster=cluster,
+            history=history,
             diagnosis=diagnosis,
+            open_findings=self.timeline.findings,
+            events=events,
             waiting_for=self._barrier.waiting_for(cluster, history, diagnosis),
-            trends=history.trends(cluster),
-            taken=time.time(),
+            taken=now,
             seconds=time.monotonic() - started,
-            recorded=(self._replay.frame.event or "a recording") if self._replay else "",
+            recorded=(self.network.frame.event or "a recording") if isinstance(self.network, Replay) else "",  # FORMER
         )
 
 
-async def look_twice(settings: ClusterSettings, network: Network) -> Snapshot:
+class ReplayObserver(Observer):
+    """A frame holds a poll with every part due, so each look reads everything."""
+
+    def __init__(self, settings: ClusterSettings, recording: Recording, notes: Notes | None = None) -> None:
+        self.replay = Replay(recording)
+        super().__init__(settings, self.replay, notes)
+
+    async def look(self, *, everything: bool = True) -> Snapshot:
+        return replace(await super().look(everything=True), recorded=self.replay.frame.event or "a recording")
+
+
+async def look_twice(settings: ClusterSettings, network: Network, notes: Notes | None = None) -> Snapshot:
     try:
-        observer = Observer(settings, network)
+        observer = Observer(settings, network, notes)
         first = await observer.look(everything=True)
         if first.cluster.failure:
             return first
@@ -59,10 +90,9 @@ async def look_twice(settings: ClusterSettings, network: Network) -> Snapshot:
 
 async def play(recording: Recording, settings: ClusterSettings, last: int) -> Snapshot:
     """Frames 0 to `last`, one poll each. Frame 0 alone answers two polls, as a live check makes."""
-    replay = Replay(recording)
-    observer = Observer(settings, replay)
+    observer = ReplayObserver(settings, recording)
     snapshot = await observer.look()
     for index in range(min(last, 1), last + 1):
-        replay.show(index)
+        observer.replay.show(index)
         snapshot = await observer.look()
     return snapshot
