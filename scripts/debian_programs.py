@@ -1,6 +1,7 @@
 """Unpacks the programs that the tests need from Debian packages into .tools/, without root and without services.
 
-Two that Debian 12 lacks come from conda-forge, on a machine that has micromamba.
+Two that Debian 12 lacks come from conda-forge, on a machine that has micromamba. Alertmanager is built from its Go
+module, since Debian's build runs only when it is installed under /usr.
 """
 
 import os
@@ -14,24 +15,33 @@ from pathlib import Path
 
 PACKAGES = {
     "prometheus": ["prometheus", "promtool"],
-    "prometheus-alertmanager": ["prometheus-alertmanager", "amtool"],
     "victoria-metrics": ["victoria-metrics", "vmalert"],
-    "postgresql": ["postgres", "initdb", "pg_ctl", "pg_basebackup", "psql"],
+    "postgresql": [
+        *("postgres", "initdb", "pg_ctl", "pg_controldata", "pg_resetwal", "pg_rewind"),
+        *("psql", "pg_basebackup", "pg_isready", "pg_recvlogical", "pgbench"),
+    ],
+    "etcd-server": ["etcd"],
     "pgbouncer": ["pgbouncer"],
     "tarantool": ["tarantool"],
     "chromium": ["chromium"],
     "systemd": ["systemd-analyze"],
 }
 CONDA_PACKAGES = {"kubernetes-helm": "helm", "docker-compose": "docker-compose"}
+# By the names that Debian gives them.
+GO_PROGRAMS = {
+    "prometheus-alertmanager": "github.com/prometheus/alertmanager/cmd/alertmanager@v0.28.1",
+    "amtool": "github.com/prometheus/alertmanager/cmd/amtool@v0.28.1",
+}
 
 TOOLS = Path(__file__).resolve().parent.parent / ".tools"
-APT, ROOT, BIN, CONDA = TOOLS / "apt", TOOLS / "root", TOOLS / "bin", TOOLS / "conda"
+APT, ROOT, BIN, CONDA, GO = (TOOLS / name for name in ("apt", "root", "bin", "conda", "go"))
 
 
 def find(program: str) -> str | None:
     """The machine's own copy if it has one, else ours. Debian keeps PostgreSQL's servers off PATH."""
     postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    return shutil.which(program, path=os.pathsep.join(map(str, [*os.get_exec_path(), *postgres, BIN, CONDA / "bin"])))
+    folders = [*os.get_exec_path(), *postgres, GO, BIN, CONDA / "bin"]
+    return shutil.which(program, path=os.pathsep.join(map(str, folders)))
 
 
 def apt_get(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
@@ -66,17 +76,6 @@ def unpack(package: str) -> None:
         deb.unlink()
 
 
-def relocate_templates(binary: Path) -> str:
-    """Debian's Alertmanager reads its templates from a fixed path, and has no flag for it.
-
-    Points our copy at descriptor 9 instead, and returns the redirection that opens the unpacked templates there.
-    """
-    templates = "/usr/share/prometheus/alertmanager"
-    same_length = "/proc/self/fd/9".ljust(len(templates), "/")
-    binary.write_bytes(binary.read_bytes().replace(templates.encode(), same_length.encode()))
-    return f" 9<{shlex.quote(f'{ROOT}{templates}')}"
-
-
 def write_launcher(program: str) -> None:
     """A script in .tools/bin that runs the unpacked program with the unpacked libraries and fonts."""
     # Chromium's /usr/bin entry is a script with absolute paths, so the real binaries come first.
@@ -84,7 +83,6 @@ def write_launcher(program: str) -> None:
     binary = next((path for place in places for path in ROOT.glob(f"{place}/{program}")), None)
     if binary is None:
         return
-    redirection = relocate_templates(binary) if program in PACKAGES["prometheus-alertmanager"] else ""
     arch = sysconfig.get_config_var("MULTIARCH")
     libraries = [ROOT / "lib" / arch, *(ROOT / "usr/lib" / arch / own for own in ("", "pulseaudio", "systemd"))]
     fonts = TOOLS / "fonts.conf"
@@ -97,16 +95,30 @@ def write_launcher(program: str) -> None:
         "#!/bin/sh\n"
         f"export LD_LIBRARY_PATH={shlex.quote(os.pathsep.join(map(str, libraries)))}\n"
         f"export FONTCONFIG_FILE={shlex.quote(str(fonts))}\n"
-        f'exec {shlex.quote(str(binary))} "$@"{redirection}\n'
+        f'exec {shlex.quote(str(binary))} "$@"\n'
     )
     (BIN / program).chmod(0o755)
 
 
 def fetch_from_conda_forge() -> None:
-    if shutil.which("micromamba") and not all(map(find, CONDA_PACKAGES.values())):
-        print(f"Fetching {', '.join(CONDA_PACKAGES)} into {CONDA}", file=sys.stderr)
+    packages = dict(CONDA_PACKAGES)
+    if not all(map(find, GO_PROGRAMS)) and not shutil.which("go"):
+        packages["go-nocgo"] = "go"
+    if shutil.which("micromamba") and not all(map(find, packages.values())):
+        print(f"Fetching {', '.join(packages)} into {CONDA}", file=sys.stderr)
         create = ["micromamba", "create", "--yes", "--quiet", "--prefix", CONDA, "--channel", "conda-forge"]
-        subprocess.run([*create, *CONDA_PACKAGES], check=False)
+        subprocess.run([*create, *packages], check=False)
+
+
+def build_with_go(program: str) -> None:
+    if (go := find("go")) is None:
+        print(f"There is no Go here to build {program} with", file=sys.stderr)
+        return
+    print(f"Building {program} into {GO}", file=sys.stderr)
+    package = GO_PROGRAMS[program]
+    environment = {**os.environ, "GOBIN": str(GO), "CGO_ENABLED": "0"}
+    if subprocess.run([go, "install", package], env=environment, check=False).returncode == 0:
+        (GO / Path(package.partition("@")[0]).name).rename(GO / program)
 
 
 def main() -> None:
@@ -122,6 +134,9 @@ def main() -> None:
                 write_launcher(program)
     if not sys.argv[1:]:
         fetch_from_conda_forge()
+        for program in GO_PROGRAMS:
+            if not find(program):
+                build_with_go(program)
 
 
 if __name__ == "__main__":
