@@ -31,8 +31,15 @@ def test_it_starts_before_the_database_logs_changes_only_and_stops_on_sigterm(tm
             standin.block(*standin.names, how="timeout")
             exporter.process.terminate()
             assert exporter.process.wait(30) == 0
-    events = [json.loads(line)["event"] for line in exporter.log.read_text().splitlines()]
-    assert sorted(events) == ["found", "listening", "no longer found", "reading the cluster", "started", "stopped"]
+    lines = [json.loads(line) for line in exporter.log.read_text().splitlines()]
+    assert [(line["event"], line.get("check")) for line in lines if line["event"] != "started"] == [
+        ("listening", None),
+        ("watch_started", None),
+        ("opened", "ClusterUnreachable"),
+        ("resolved", "ClusterUnreachable"),
+        ("stopped", None),
+    ]
+    assert next(line["fix"] for line in lines if line["level"] == "warning")
 
 
 def test_scrapes_never_reach_the_database(tmp_path):

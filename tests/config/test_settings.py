@@ -82,19 +82,18 @@ def test_every_key(load, monkeypatch):
     )
 
 
-def test_a_check_is_turned_off_at_both_severities_and_a_cluster_can_turn_it_on_again(load):
+def test_a_check_is_turned_off_and_a_cluster_can_turn_it_on_again(load):
     settings = load("""
         checks:
           MemoryHigh: {enabled: false}
         clusters:
           - {addresses: "postgres://monitor@a:1", checks: {MemoryHigh: {threshold: 0.5}}}
-          - {addresses: "postgres://monitor@b:1", checks: {MemoryHigh.critical: {enabled: true}}}
+          - {addresses: "postgres://monitor@b:1", checks: {MemoryHigh: {enabled: true}}}
     """)
-    off = Tuning(enabled=False)
-    assert settings.checks == {"MemoryHigh": off, "MemoryHigh.critical": off}
+    assert settings.checks == {"MemoryHigh": Tuning(enabled=False)}
     assert [cluster.checks for cluster in settings.clusters] == [
-        {"MemoryHigh": Tuning(0.5, enabled=False), "MemoryHigh.critical": off},
-        {"MemoryHigh": off, "MemoryHigh.critical": Tuning()},
+        {"MemoryHigh": Tuning(0.5, enabled=False)},
+        {"MemoryHigh": Tuning()},
     ]
 
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from shardwatch import recording
 from shardwatch.addresses import Endpoint
 from shardwatch.polling.observer import play
-from shardwatch.transports.replay import replay_settings
+from shardwatch.transports import format_1, recording_file
 from shardwatch.web.server import serving as serve
 
 RECORDINGS = Path(__file__).parents[1] / "recordings" / "picodata"
@@ -24,17 +23,17 @@ RECORDINGS = Path(__file__).parents[1] / "recordings" / "picodata"
 def snapshot_of(source, frame=None, name="shop", live=False):
     """Plays a recording, given by name, or a Synthetic cluster. `live` drops the mark of a recording."""
     if isinstance(source, str):
-        played = recording.load(RECORDINGS / f"{source}.json.gz")
+        played = recording_file.load(RECORDINGS / f"{source}.json.gz")
     else:
-        played = msgspec.convert(source.recording(), recording.Recording)
+        played = format_1.migrate(msgspec.convert(source.recording(), format_1.Recording))
     last = len(played.frames) - 1 if frame is None else frame
     with event_loop() as call:
-        snapshot = call(play(played, replace(replay_settings(played), name=name), last))
+        snapshot = call(play(played, replace(played.viewpoint.settings(), name=name), last))
     return replace(snapshot, recorded="") if live else snapshot
 
 
 class Fleet:
-    is_overloaded = False
+    is_overloaded, problem, history = False, "", ()
 
     def __init__(self, *snapshots, missing=()):
         self.shown, self.missing, self.is_ready = list(snapshots), list(missing), True
@@ -55,6 +54,12 @@ class Fleet:
 
     def overloaded(self):
         return self.is_overloaded
+
+    def state_problem(self):
+        return self.problem
+
+    async def events(self, name, since, limit):
+        return [event for event in self.history if name in (None, event.cluster) and event.time >= since][-limit:]
 
     def dead_pollers(self):
         return []

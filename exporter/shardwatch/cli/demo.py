@@ -6,14 +6,20 @@ from typing import Any
 
 import click
 
-from shardwatch import recording
 from shardwatch.cli.serve import Serving, run, serving_options
-from shardwatch.transports.replay import replay_settings
+from shardwatch.transports import recording_file
 
+# Each with the frame that shows its fault best, on which it opens.
 SCENARIOS = {
-    path.name.removesuffix(".json.gz"): path for path in sorted(Path(__file__).parents[1].glob("demos/*.json.gz"))
+    "misplaced-rows": 0,
+    "postgres-in-doubt": 3,
+    "rebalance-stuck": 3,
+    "replicaset-stopped": 2,
+    "three-instances": 1,
+    "vshard-bucket-lost": 4,
 }
-SECONDS_A_FRAME = 10.0
+_FOLDER = Path(__file__).parents[1] / "demos"
+SECONDS_A_FRAME = 15.0
 
 
 @click.command(
@@ -31,10 +37,11 @@ def command(scenario: str, **serving: Any) -> None:
     """
     from shardwatch.polling.playback import Playback
 
-    loaded, options = recording.load(SCENARIOS[scenario]), Serving(**serving)
+    loaded, options = recording_file.load(_FOLDER / f"{scenario}.json.gz"), Serving(**serving)
     click.echo(f"This is a recording, not a live cluster. {loaded.story}", err=True)
     click.echo(
         f"Open http://{options.listen[0]}/ and watch: it moves on every {SECONDS_A_FRAME:g} s. Ctrl-C stops it.",
         err=True,
     )
-    run(lambda: [replace(replay_settings(loaded), name="demo")], options, Playback(loaded, SECONDS_A_FRAME))
+    settings = replace(loaded.viewpoint.settings(), name="demo")
+    run(lambda: [settings], options, playback=Playback(loaded, SECONDS_A_FRAME, SCENARIOS[scenario]))

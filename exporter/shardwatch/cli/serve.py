@@ -13,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shardwatch import __version__
-from shardwatch import recording as recordings
 from shardwatch.cli.options import FILE, Command, Target, recording_option, target_options
+from shardwatch.cli.state import state_option
 from shardwatch.errors import UsageError
+from shardwatch.memory import Memory
 from shardwatch.settings import ClusterSettings
+from shardwatch.transports import recording_file
 
 if TYPE_CHECKING:
     from shardwatch.polling.fleet import Fleet
@@ -70,8 +72,9 @@ def serving_options(command: Command) -> Command:
 @target_options
 @click.option("--config.check", "only_check", is_flag=True, help="Report every mistake in the configs, and exit.")
 @recording_option
+@state_option
 @serving_options
-def command(target: Target, only_check: bool, recording: Path | None, **serving: Any) -> None:
+def command(target: Target, only_check: bool, recording: Path | None, state_dir: Path, **serving: Any) -> None:
     """Poll one cluster or many, and serve /metrics and a status page. SIGHUP reloads the config.
 
     One address is enough, as the rest are discovered. Give three, to start while one is down.
@@ -88,10 +91,10 @@ def command(target: Target, only_check: bool, recording: Path | None, **serving:
     elif recording:
         from shardwatch.polling.playback import Playback
 
-        loaded = recordings.load(recording)
-        run(lambda: [target.recorded_cluster(loaded)], options, Playback(loaded))
+        loaded = recording_file.load(recording)
+        run(lambda: [target.recorded_cluster(loaded)], options, playback=Playback(loaded))
     else:
-        run(target.clusters, options)
+        run(target.clusters, options, state_dir=state_dir)
 
 
 def _check(target: Target, web_config: Path | None) -> None:
@@ -110,14 +113,16 @@ def _check(target: Target, web_config: Path | None) -> None:
     click.echo("The configuration is valid.")
 
 
-def run(clusters: ReadClusters, options: Serving, playback: "Playback | None" = None) -> None:
+def run(
+    clusters: ReadClusters, options: Serving, *, state_dir: Path | None = None, playback: "Playback | None" = None
+) -> None:
     from shardwatch.polling.logs import logging_to_stderr
 
-    with logging_to_stderr(options.log_level, options.log_format):
-        asyncio.run(_serve(clusters, options, playback))
+    with logging_to_stderr(options.log_level, options.log_format), Memory(state_dir) as memory:
+        asyncio.run(_serve(clusters, options, memory, playback))
 
 
-async def _serve(clusters: ReadClusters, options: Serving, playback: "Playback | None") -> None:
+async def _serve(clusters: ReadClusters, options: Serving, memory: Memory, playback: "Playback | None") -> None:
     from shardwatch.polling.fleet import Fleet
     from shardwatch.polling.logs import log
     from shardwatch.web.server import parse_external_url, serving
@@ -126,7 +131,7 @@ async def _serve(clusters: ReadClusters, options: Serving, playback: "Playback |
     for number, event in ((signal.SIGHUP, hangup), (signal.SIGINT, stop), (signal.SIGTERM, stop)):
         asyncio.get_running_loop().add_signal_handler(number, event.set)
     external_url = options.external_url and parse_external_url(options.external_url)
-    first, fleet = clusters(), Fleet(playback)
+    first, fleet = clusters(), Fleet(memory, playback)
     reload = partial(_reload, fleet, clusters, asyncio.Lock())
 
     try:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from shardwatch.checks import CATALOGUE
+from shardwatch.checks.catalogue import Unit
 from shardwatch.config.loader import Section
 from shardwatch.config.values import Duration, Flag, Number, number, text
 from shardwatch.errors import UsageError
@@ -39,19 +40,15 @@ class _TuningInSeconds(TuningSection):
     threshold: Annotated[float, _seconds] | None = None
 
 
-_CHECKS = {check.key: _TuningInSeconds if check.metric.endswith("_seconds") else TuningSection for check in CATALOGUE}
+_CHECKS = {check.key: _TuningInSeconds if check.unit is Unit.SECONDS else TuningSection for check in CATALOGUE}
 Checks = Annotated[Mapping[str, TuningSection], _CHECKS]
 
 
 def tunings(sections: Checks, general: Tunings) -> Tunings:
-    """Each value replaces only the same value in `general`. A check's switch covers both of its severities."""
+    """Each value replaces only the same value in `general`."""
     merged = dict(general)
-    for key in _CHECKS if sections else ():
-        whole_check, own = sections.get(key.partition(".")[0]), sections.get(key)
-        changes = whole_check.given("enabled") if whole_check else {}
-        changes |= own.given("enabled", "threshold", "hold") if own else {}
-        if changes:
-            merged[key] = replace(general.get(key, Tuning()), **changes)
+    for key, section in sections.items():
+        merged[key] = replace(general.get(key, Tuning()), **section.given("enabled", "threshold", "hold"))
     return merged
 
 

@@ -5,8 +5,10 @@ import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 
+from shardwatch.memory import Event, Memory
 from shardwatch.outputs.metrics import FAMILIES, Section, section
 from shardwatch.outputs.page import Page
+from shardwatch.polling.logs import log
 from shardwatch.polling.own_metrics import OwnMetrics, OwnState
 from shardwatch.polling.playback import Playback
 from shardwatch.polling.poller import LONGEST_POLL, Poller, Published, Shared
@@ -22,8 +24,8 @@ _THREAD_IS_STUCK_AFTER = 60.0
 class Fleet:
     """Its public methods are for the web server's thread."""
 
-    def __init__(self, playback: Playback | None = None) -> None:
-        self._shared = Shared(Turns(), Load(), playback)
+    def __init__(self, memory: Memory | None = None, playback: Playback | None = None) -> None:
+        self._shared = Shared(Turns(), Load(), memory or Memory(), playback)
         self._tasks: dict[Poller, asyncio.Task[None]] = {}
         self._pollers: Mapping[str, Poller] = {}  # replaced whole, so the web server's thread needs no lock
         self._replacing = asyncio.Lock()
@@ -32,6 +34,7 @@ class Fleet:
         self.reload_succeeded = True
         self._configured_at = time.time()
         self._heartbeat = time.monotonic()
+        self._logged_overload, self._logged_state_problem = False, ""
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         threading.Thread(target=self._loop.run_until_complete, args=[self._run()], name="pollers", daemon=True).start()
@@ -62,6 +65,13 @@ class Fleet:
     def overloaded(self) -> bool:
         return self._shared.load.overloaded
 
+    def state_problem(self) -> str:
+        return self._shared.memory.problem
+
+    async def events(self, name: str | None, since: float, limit: int) -> Sequence[Event]:
+        poller = self._pollers.get(name or "")
+        return await self._shared.memory.events(poller.settings if poller else name, since, limit)
+
     def dead_pollers(self) -> Sequence[str]:
         """The clusters that will not be polled again without a restart of the process."""
         return [name for name, poller in self._pollers.items() if self._is_dead(poller)]
@@ -84,6 +94,7 @@ class Fleet:
             reload_succeeded=self.reload_succeeded,
             configured_at=self._configured_at,
             overloaded=self.overloaded(),
+            state_usable=not self.state_problem(),
             poll_delay=round(max((poller.delay for poller in pollers), default=0.0), 1),
         )
 
@@ -105,19 +116,33 @@ class Fleet:
         stopping = asyncio.create_task(self._stopping.wait())
         while not turns.done() and not stopping.done():
             self._heartbeat = time.monotonic()
+            self._log_own_trouble()
             await asyncio.wait([turns, stopping], timeout=_HEARTBEAT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         turns.cancel()
         await asyncio.wait([turns])
+
+    def _log_own_trouble(self) -> None:
+        overloaded, problem = self.overloaded(), self.state_problem()
+        if overloaded and not self._logged_overload:
+            advice = "Give it more CPU, raise `interval`, or split the clusters over several processes."
+            log.warning("shardwatch cannot keep up, and polls less often", fix=advice)
+        elif self._logged_overload and not overloaded:
+            log.info("shardwatch keeps up again")
+        if problem and problem != self._logged_state_problem:
+            log.error("the state folder cannot be used", why=problem)
+        elif self._logged_state_problem and not problem:
+            log.info("the state folder can be used again")
+        self._logged_overload, self._logged_state_problem = overloaded, problem
 
     async def _replace(self, clusters: Sequence[ClusterSettings]) -> None:
         async with self._replacing:
             wanted = {settings.name: settings for settings in clusters}
             retired = [poller for name, poller in self._pollers.items() if wanted.get(name) != poller.settings]
             # First, so that two pollers never log in to one cluster, or remember it, at the same time.
-            tasks = [self._tasks.pop(poller) for poller in retired]
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            for poller in retired:
+                poller.has_successor = poller.settings.name in wanted
+                self._tasks[poller].cancel()
+            await asyncio.gather(*map(self._tasks.pop, retired), return_exceptions=True)
             self._pollers = {each.name: self._poller_for(each, position) for position, each in enumerate(clusters)}
 
     def _poller_for(self, settings: ClusterSettings, position: int) -> Poller:

@@ -16,6 +16,7 @@ OWN_FAMILIES: Mapping[str, Family] = {
     "config_last_reload_success_timestamp_seconds": Family("When the running config was loaded."),
     "poller_restarts_total": Family("Times that a cluster's poller crashed.", ("cluster_name",)),
     "overloaded": Family("1 while this process is short of CPU, and polls less often than it should."),
+    "state_usable": Family("0 while the state folder cannot be used, so that a restart would forget what is known."),
     "poll_delay_seconds": Family("The longest time by which any cluster's last poll started late."),
 }
 _PROCESS_METRICS_AGE = 5.0
@@ -27,6 +28,7 @@ class OwnState:
     reload_succeeded: bool
     configured_at: float
     overloaded: bool
+    state_usable: bool
     poll_delay: float
 
 
@@ -53,5 +55,6 @@ def _series(state: OwnState) -> dict[str, Sequence[Series]]:
         "config_last_reload_success_timestamp_seconds": [({}, state.configured_at)],
         "poller_restarts_total": [({"cluster_name": name}, count) for name, count in state.restarts.items()],
         "overloaded": [({}, state.overloaded)],
+        "state_usable": [({}, state.state_usable)],
         "poll_delay_seconds": [({}, state.poll_delay)],
     }

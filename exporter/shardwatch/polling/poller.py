@@ -6,8 +6,9 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 
+from shardwatch.memory import Memory, Notes
 from shardwatch.outputs.metrics import ClusterMetrics, Section
-from shardwatch.polling.changes import log_changes
+from shardwatch.polling.changes import log_poll
 from shardwatch.polling.logs import log
 from shardwatch.polling.observer import Observer
 from shardwatch.polling.playback import Playback
@@ -35,6 +36,7 @@ class Shared:
 
     turns: Turns
     load: Load
+    memory: Memory
     playback: Playback | None = None
     external_url: str = ""
 
@@ -53,24 +55,32 @@ class Poller:
         self._shared = shared
         self._timetable = Timetable(settings.interval, phase, time.monotonic())
         self._crashes_in_a_row = 0
+        self._observer: Observer | None = None
+        self._watch_has_started = False
+        self.has_successor = False  # so the watch does not end with this poller
 
     def take_over(self, earlier: "Poller") -> None:
         """Until its own first poll, it serves what the poller that it replaces last saw."""
         self.latest, self.expires, self.restarts = earlier.latest, earlier.expires, earlier.restarts
+        self._watch_has_started = earlier._watch_has_started
 
     async def run(self) -> None:
         """Ends only when its own task is cancelled."""
         task = asyncio.current_task()
         assert task is not None
+        notes = await self._shared.memory.notes(self.settings)
         try:
             while True:
                 try:
-                    await self._publish_all()
+                    await self._publish_all(notes)
                 except (Exception, asyncio.CancelledError) as error:
                     if task.cancelling():
                         raise
                     await self._rest_after_crash(error)
         finally:
+            if self._observer and not self.has_successor:
+                self._observer.timeline.stop_watching(time.time())
+            notes.close()
             await self.network.close()
 
     async def _rest_after_crash(self, error: BaseException) -> None:
@@ -81,10 +91,10 @@ class Poller:
         self._crashes_in_a_row += 1
         await asyncio.sleep(min(pause, _LONGEST_PAUSE_AFTER_A_CRASH))
 
-    async def _publish_all(self) -> None:
+    async def _publish_all(self, notes: Notes) -> None:
         metrics, playback = ClusterMetrics(), self._shared.playback
-        async for snapshot in playback.snapshots(self.settings) if playback else self._polls():
-            log_changes(self.latest.snapshot if self.latest else None, snapshot)
+        async for snapshot in playback.snapshots(self.settings, notes) if playback else self._polls(notes):
+            log_poll(snapshot)
             published = Published(snapshot, metrics.render(snapshot))
             self._renew()
             self.latest = published
@@ -93,13 +103,16 @@ class Poller:
     def _renew(self) -> None:
         self.expires = time.monotonic() + 3 * self.settings.interval + 2 * self.settings.sizes_timeout
 
-    async def _polls(self) -> AsyncIterator[Snapshot]:
-        observer = Observer(self.settings, self.network)
+    async def _polls(self, notes: Notes) -> AsyncIterator[Snapshot]:
+        observer = self._observer = Observer(self.settings, self.network, notes)
+        if not self._watch_has_started:
+            observer.timeline.start_watching(time.time())
         due, early, faults = time.monotonic(), False, 0
         while True:
             await self._wait_for_turn(due, urgent=early or faults > 0)
             began = time.monotonic()
             snapshot = await self._look(observer)
+            self._watch_has_started = True
             yield snapshot
             faults_before, faults = faults, _faults(snapshot)
             if early and faults == faults_before:
@@ -145,4 +158,4 @@ class Poller:
 
 
 def _faults(snapshot: Snapshot) -> int:
-    return sum(finding.check.severity != "info" for finding in snapshot.diagnosis.findings)
+    return sum(finding.check.severity != "info" for finding in snapshot.open_findings)

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
+from shardwatch.memory import Event
 from shardwatch.snapshot import Snapshot
 
 
 class Fleet(Protocol):
-    """Every method is called on the event loop, and returns at once."""
+    """Every method is called on the event loop, and none blocks it."""
 
     def snapshots(self) -> Sequence[Snapshot]:
         """The latest of each cluster that has a fresh one: the same objects until the next poll."""
@@ -21,5 +22,11 @@ class Fleet(Protocol):
     def ready(self) -> bool: ...
 
     def overloaded(self) -> bool: ...
+
+    def state_problem(self) -> str:
+        """A sentence while the state folder cannot be used."""
+
+    async def events(self, name: str | None, since: float, limit: int) -> Sequence[Event]:
+        """The latest of one cluster or (for None) of all, oldest first."""
 
     def dead_pollers(self) -> Sequence[str]: ...

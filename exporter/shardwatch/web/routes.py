@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import re
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache, partial
 from importlib import resources
@@ -12,8 +13,11 @@ import msgspec
 from aiohttp import hdrs, web
 
 from shardwatch.errors import UsageError
+from shardwatch.memory import Event
+from shardwatch.memory.store import MOST_EVENTS_READ
 from shardwatch.outputs.report import cluster_report
 from shardwatch.snapshot import Snapshot
+from shardwatch.text.durations import parse_duration
 from shardwatch.text.wording import listing
 from shardwatch.web.cache import PageCache
 from shardwatch.web.discovery import target_groups
@@ -22,6 +26,7 @@ from shardwatch.web.fleet import Fleet
 Reload = Callable[[], Awaitable[str | None]]
 
 _SLICE_BYTES = 128 * 1024
+_EVENTS_BY_DEFAULT = 10_000
 _GZIPPED = {"Content-Encoding": "gzip"}
 _METRICS = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8", "Vary": "Accept-Encoding"}
 _METRICS_GZIPPED = _METRICS | _GZIPPED
@@ -63,6 +68,7 @@ class Routes:
             web.get("/", self._status_page),
             web.get("/probe", self._probe),
             web.get("/api/v1/status", self._status),
+            web.get("/api/v1/events", self._events),
             web.get("/sd", self._discovery),
             web.get("/-/healthy", self._healthy),
             web.get("/-/ready", self._ready),
@@ -105,6 +111,20 @@ class Routes:
         snapshots, missing = self._chosen(request)
         reports = [msgspec.Raw(await self._encoded(cluster_report, snapshot)) for snapshot in snapshots]
         return _json(msgspec.json.encode({"clusters": reports, "no_data": missing}))
+
+    async def _events(self, request: web.Request) -> web.Response:
+        """A cluster that is no longer configured keeps its history."""
+        try:
+            since = time.time() - parse_duration(request.query["since"]) if "since" in request.query else 0.0
+        except UsageError as error:
+            raise web.HTTPBadRequest(text=f"since: {error}\n") from None
+        limit = request.query.get("limit", str(_EVENTS_BY_DEFAULT))
+        if not re.fullmatch(r"[1-9][0-9]{0,5}", limit) or int(limit) > MOST_EVENTS_READ:
+            raise web.HTTPBadRequest(text=f"limit: must be a whole number from 1 to {MOST_EVENTS_READ}\n")
+        events = await self._fleet.events(request.query.get("cluster"), since, int(limit))
+        if not events:
+            self._named(request, "cluster")
+        return _json(await self._cache.get("events", [], lambda: _encoded_events(events)))
 
     async def _discovery(self, request: web.Request) -> web.Response:
         snapshots, missing = self._chosen(request)
@@ -164,6 +184,10 @@ class Routes:
         names = self._fleet.names() if chosen is None else [chosen]
         fresh = {snapshot.name: snapshot for snapshot in self._fleet.snapshots()}
         return [fresh[name] for name in names if name in fresh], [name for name in names if name not in fresh]
+
+
+def _encoded_events(events: Sequence[Event]) -> bytes:
+    return msgspec.json.encode({"events": [event.as_json() for event in events]})
 
 
 def _json(body: bytes) -> web.Response:
