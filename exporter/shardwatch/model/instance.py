@@ -28,6 +28,11 @@ class State(StrEnum):
     EXPELLED = "expelled"  # only as a target: expelled instances are not in the model
 
 
+def is_dropped_by_routers(declared: State | None, target: State | None) -> bool:
+    """Picodata routes to a member unless it is meant to be offline, or is expelled while it is offline."""
+    return target is State.OFFLINE or (declared is State.OFFLINE and target is State.EXPELLED)
+
+
 class RaftRole(StrEnum):
     LEADER = "leader"
     FOLLOWER = "follower"
@@ -146,6 +151,10 @@ class Instance:
     @property
     def name(self) -> str:
         return self.subject.instance_name
+
+    @property
+    def dropped_by_routers(self) -> bool:
+        return is_dropped_by_routers(self.declared, self.target)
 
     @property
     def down(self) -> bool:

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from shardwatch.systems.picodata.catalog import STATES, Topology
-from shardwatch.systems.picodata.replies import ListedTier, ReplicasetRow, TierRow, from_json
-
-PATH = "/api/v1/tiers"
+from shardwatch.systems.picodata.topology import STATES, Topology
+from shardwatch.systems.picodata.replies import ListedReplicaset, ListedTier, ReplicasetRow, TierRow, from_json
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,10 @@ class Listing:
         if not self.tiers:
             return topology
         members, replicasets = dict(topology.members), dict(topology.replicasets or {})
-        for replicaset in (replicaset for tier in self.tiers for replicaset in tier.replicasets):
-            master = next((instance.name for instance in replicaset.instances if instance.is_leader), None)
-            row = replicasets.get(replicaset.name)
-            if row is None or outdated:
-                kept = (row.weight, row.weight_origin, row.state) if row else (None, None, None)
-                replicasets[replicaset.name] = ReplicasetRow(replicaset.name, master, master, *kept)
-            for instance in replicaset.instances if outdated else ():
+        for listed in (replicaset for tier in self.tiers for replicaset in tier.replicasets):
+            if outdated or listed.name not in replicasets:
+                replicasets[listed.name] = _with_listed_master(replicasets.get(listed.name), listed)
+            for instance in listed.instances if outdated else ():
                 if instance.current_state == "Expelled":
                     members.pop(instance.name, None)
                 elif member := members.get(instance.name):
@@ -56,3 +51,9 @@ class Listing:
             for tier in self.tiers
         }
         return replace(topology, members=members or topology.members, replicasets=replicasets, tiers=tiers)
+
+
+def _with_listed_master(row: ReplicasetRow | None, listed: ListedReplicaset) -> ReplicasetRow:
+    master = next((instance.name for instance in listed.instances if instance.is_leader), None)
+    kept = (row.weight, row.weight_origin, row.state) if row else (None, None, None)
+    return ReplicasetRow(listed.name, master, master, *kept)

@@ -12,11 +12,14 @@ from typing import NamedTuple
 
 _QUOTED = rb'[^"\\\n]*(?:\\.[^"\\\n]*)*'
 _LABEL = re.compile(rb'(\w+)="(' + _QUOTED + rb')"')
-_SAMPLE = re.compile(
-    rb"\n(tnt_(?:read_only|info_(?:uptime|vclock)|slab_(?:quota_size|quota_used|arena_used)|replication_(?:status|lag))"
-    rb"|pico_(?:raft_(?:term|applied_index|commit_index)|storage_1st_requests_total|sql_local_query_total))"
-    rb"\{(.*)\} (\S+)"
+_FAMILIES = (
+    rb"tnt_(?:read_only|info_(?:uptime|lsn|vclock)|replication_(?:status|lag)|synchro_queue_owner"
+    rb"|slab_(?:system_)?(?:quota_size|quota_used|arena_used|items_size|items_used))"
+    rb"|pico_(?:raft_(?:term|applied_index|commit_index)|storage_1st_requests_total"
+    rb"|sql_(?:local_query_total|query_total|query_errors_total|query_duration_sum))"
 )
+_SAMPLE = re.compile(rb"\n(" + _FAMILIES + rb")\{(.*)\} (\S+)")
+_READ_LINE = re.compile(rb"\n(?:" + _FAMILIES + rb"|tnt_space_(?:len|bsize|total_bsize))\{.*")
 _SIZES = {
     prefix: re.compile(
         re.escape(prefix) + rb'(?:(?!name=)\w+="' + _QUOTED + rb'",)*name="(' + _QUOTED + rb')".*\} (\S+)'
@@ -27,6 +30,13 @@ _BAD_LINE = re.compile(rb"\n(?![#\n]|\Z|.* (?:[-+0-9.eE]+|[-+]?(?i:inf|nan))\r?$
 _ESCAPE = re.compile(rb"\\(.)")
 
 Labels = Mapping[str, str]
+BySpace = Mapping[str, float | None]
+
+
+class SpaceSizes(NamedTuple):
+    rows: BySpace
+    tuple_bytes: BySpace
+    total_bytes: BySpace  # with indexes
 
 
 class MetricsPage(NamedTuple):
@@ -36,6 +46,10 @@ class MetricsPage(NamedTuple):
 
     def value(self, family: str) -> float | None:
         return self.samples[family][0][1] if family in self.samples else None
+
+    def total(self, family: str) -> float:
+        """Of a counter, which is absent until it is first used."""
+        return sum(value for _, value in self.samples.get(family, ()))
 
 
 def parse(page: bytes) -> MetricsPage:
@@ -50,8 +64,7 @@ def parse(page: bytes) -> MetricsPage:
     return MetricsPage(name, dict(samples), len(_BAD_LINE.findall(page)))
 
 
-def table_sizes(page: bytes) -> list[dict[str, float | None]]:
-    """Rows, tuple bytes and bytes with indexes, each by the name of the space."""
+def table_sizes(page: bytes) -> SpaceSizes:
     page = _from_line_start(page)
     figures = []
     for prefix, pattern in _SIZES.items():
@@ -64,7 +77,13 @@ def table_sizes(page: bytes) -> list[dict[str, float | None]]:
                 for name, value in found
             }
         )
-    return figures
+    return SpaceSizes(*figures)
+
+
+def lines_that_we_read(page: object) -> str:
+    """For a recording. A plugin may put anything on the page."""
+    lines = _READ_LINE.findall(_from_line_start(str(page).encode(errors="backslashreplace")))
+    return (b"".join(lines).lstrip() + b"\n").decode()
 
 
 def _from_line_start(page: bytes) -> bytes:

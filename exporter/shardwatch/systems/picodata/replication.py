@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shardwatch.model import Lag
 from shardwatch.systems.picodata.metrics_page import MetricsPage
+from shardwatch.systems.tarantool import vclocks
 
 
 class Links(NamedTuple):
@@ -39,12 +40,13 @@ def misses_the_silent(own: Links, answering: int) -> bool:
 
 
 def lag(replica: MetricsPage, master: MetricsPage, replica_id: str | None, master_id: str | None) -> Lag:
-    applied = {labels.get("id"): lsn for labels, lsn in replica.samples.get("tnt_info_vclock", ())}
-    # Id 0 counts changes that are local and never replicated.
-    written = [(labels.get("id"), lsn) for labels, lsn in master.samples.get("tnt_info_vclock", ())]
-    backlog = sum(max(lsn - applied.get(origin, 0), 0) for origin, lsn in written if origin != "0")
+    backlog = vclocks.backlog(_vclock(master), _vclock(replica))
     # A slow replica's own figure moves in jumps and understates; the master's view of it does neither.
     return Lag(max(_lag(replica, "upstream", master_id), _lag(master, "downstream", replica_id)), backlog)
+
+
+def _vclock(page: MetricsPage) -> vclocks.Vclock:
+    return {labels.get("id", ""): lsn for labels, lsn in page.samples.get("tnt_info_vclock", ())}
 
 
 def _lag(page: MetricsPage, stream: str, peer: str | None) -> float:

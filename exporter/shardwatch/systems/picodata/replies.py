@@ -1,7 +1,7 @@
 """The shapes of Picodata's system tables and HTTP pages, as far as we use them."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -102,6 +102,7 @@ class Health(msgspec.Struct, rename="camel"):
     timestamp: float | None = None
     uptime_seconds: float | None = None
     target_state_change_time: str | None = None
+    limbo_owner: int = 0  # the replica id that confirms synchronous writes, or 0 where there are none
     issues: list[str] = []
     reasons: list[str] = []  # the same, in 26.1.1 and 26.1.2
 
@@ -139,6 +140,23 @@ class BucketRange(msgspec.Struct):
     bucket_id_start: Count
     bucket_id_end: Count
     current_replicaset_uuid: str
+
+
+class SchemaChange(NamedTuple):
+    kind: str  # such as "truncate_table"
+    table_id: int | None
+
+
+def schema_change(value: str | None) -> SchemaChange | None:
+    """From `pending_schema_change`: an array of the kind, then the arguments, of which a table's id comes first."""
+    try:
+        kind, *arguments = from_json(value, list[Any])
+    except (BadReply, ValueError):
+        return None
+    if not isinstance(kind, str):
+        return None
+    of_a_table = kind.endswith(("_table", "_index", "_format")) and arguments and isinstance(arguments[0], int)
+    return SchemaChange(kind, arguments[0] if of_a_table else None)
 
 
 def from_json(text: bytes | str | None, shape: type[T]) -> T:

@@ -6,41 +6,25 @@ the router stale for minutes longer, because a full map is refreshed ten times m
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from shardwatch.model import Routes, State
-from shardwatch.systems.picodata.catalog import NO_LIMITS, Topology
-from shardwatch.systems.picodata.node import Node
+from shardwatch.model.instance import is_dropped_by_routers
+from shardwatch.settings import ClusterSettings
+from shardwatch.systems.picodata import requests
+from shardwatch.systems.picodata.instance_client import InstanceClient
 from shardwatch.systems.picodata.replies import BucketRange, from_json, only_cell
-from shardwatch.text.quoting import sql_text
-from shardwatch.transports import Network, RequestError, ServerError
+from shardwatch.systems.picodata.topology import Topology
+from shardwatch.systems.scheduler import Read, Scheduler
+from shardwatch.transports import Network, ServerError
 
 Map = tuple[Mapping[str, int], int]  # buckets by replicaset, and a digest
 
 # After many rebalances a map has nearly a range for each bucket: 6 MB for 30,000.
-BYTES_A_RANGE = 220
-BYTES_IN_FLIGHT = 8 * 2**20
-
-
-class _Read(NamedTuple):
-    at: float
-    routes: Routes | None  # None from an instance of another tier that does not route to this one
-    error: RequestError | None = None
-
-
-def warm_up_seconds(bucket_count: int) -> float:
-    return 30 + bucket_count / 1000
-
-
-def discovery_seconds(counts: Iterable[int]) -> float:
-    """A full map is refreshed 1,000 buckets of each replicaset at a time, every 10 s."""
-    return 10.0 * (max(counts, default=0) // 1000 + 1)
-
-
-async def read_ranges(network: Network, node: Node, tier: str) -> str:
-    assert node.sql is not None
-    return only_cell(await network.sql(node.sql, f"SELECT _pico_bucket({sql_text(tier)}){NO_LIMITS}", slow=True))
+_BYTES_A_RANGE = 220
+_BYTES_IN_FLIGHT = 8 * 2**20
+_DEFAULT_BUCKET_COUNT = 3000
 
 
 def owners(text: str, topology: Topology) -> list[tuple[int, int, str]]:
@@ -57,86 +41,92 @@ def owners(text: str, topology: Topology) -> list[tuple[int, int, str]]:
 
 
 class Routers:
-    def __init__(self, tier: str, network: Network) -> None:
+    def __init__(self, tier: str, settings: ClusterSettings, network: Network, scheduler: Scheduler) -> None:
         self._tier = tier
+        self._settings = settings
         self._network = network
-        self._reads: dict[str, _Read] = {}
+        period = settings.sizes_interval
+        # None comes from an instance of another tier that does not route to this one.
+        self._maps: Read[Routes | None] = scheduler.declare("routers", period=period, retry=period)
         self._map_bytes = 0
         self.routes: tuple[Routes, ...] = ()
 
     def forget(self) -> None:
         """Maps read before a move say nothing of the routers after it."""
-        self._reads, self.routes = {}, ()
+        self._maps.retain(())
+        self.routes = ()
 
-    async def refresh(self, topology: Topology, nodes: Mapping[str, Node], max_age: float, rest: float) -> bool | None:
-        """Read the maps older than `max_age`, or than `rest` after a failure. Returns whether all came."""
-        now, warm_up = self._network.now(), warm_up_seconds(topology.bucket_count(self._tier) or 3000)
-        hold = self._hold(topology, nodes, warm_up)
-        skipped, due = [], []
-        for node in nodes.values():
-            if not node.reachable or node.member.declared is not State.ONLINE:
-                self._reads.pop(node.name, None)
-            elif why := hold or self._cold(node, warm_up):
-                self._reads.pop(node.name, None)
-                skipped.append(Routes(node.name, None, why=why))
-            elif (read := self._reads.get(node.name)) is None or now - read.at >= (rest if read.error else max_age):
-                due.append(node)
-        maps: dict[int, Map] = {}  # by the hash of their text
-        size = self._map_bytes or BYTES_A_RANGE * (topology.bucket_count(self._tier) or 3000)
-        room = asyncio.Semaphore(max(BYTES_IN_FLIGHT // size, 2))
-        fresh = await asyncio.gather(*(self._read(node, topology, maps, room, now) for node in due))
-        self._reads = {name: read for name, read in self._reads.items() if name in nodes}
-        self._reads.update(zip((node.name for node in due), fresh, strict=True))
-        self.routes = (*(read.routes for read in self._reads.values() if read.routes), *skipped)
-        for name, read in self._reads.items():
-            if read.error and not isinstance(read.error, ServerError):
-                nodes[name].sql_error = nodes[name].sql_error or read.error
-        return not any(read.error for read in fresh) if due else None
+    async def refresh(self, topology: Topology, clients: Mapping[str, InstanceClient], period: float) -> None:
+        bucket_count = topology.bucket_count(self._tier) or _DEFAULT_BUCKET_COUNT
+        warm_up = 30 + bucket_count / 1000
+        why_nobody = self._why_all_are_cold(topology, clients, warm_up)
+        live = [each for each in clients.values() if each.answered and each.member.declared is State.ONLINE]
+        why_not = {client.name: why_nobody or self._why_cold(client, warm_up) for client in live}
+        warm = {client.name: client for client in live if not why_not[client.name]}
+        self._maps.retain(warm)
+
+        parsed: dict[int, Map] = {}  # by the hash of their text, as nearly all routers send the same
+        room = asyncio.Semaphore(max(_BYTES_IN_FLIGHT // (self._map_bytes or _BYTES_A_RANGE * bucket_count), 2))
+        due = [client for name, client in warm.items() if self._maps.due(name, period=period)]
+        await asyncio.gather(*(self._maps.run(partial(self._read, c, topology, parsed, room), c.name) for c in due))
+
+        read = filter(None, map(self._routes_of, warm))
+        self.routes = (*read, *(Routes(name, None, why=why) for name, why in why_not.items() if why))
 
     def agreed(self) -> Mapping[str, int] | None:
         """Buckets by replicaset, if every map that was read is the same."""
         read = [routes for routes in self.routes if routes.counts is not None]
         return read[0].counts if len({routes.digest for routes in read}) == 1 else None
 
-    def _hold(self, topology: Topology, nodes: Mapping[str, Node], warm_up: float) -> str:
+    def _routes_of(self, name: str) -> Routes | None:
+        outcome = self._maps.outcome(name)
+        if outcome and outcome.error:
+            return Routes(name, None, why=str(outcome.error))
+        return outcome.value if outcome else None
+
+    def _why_all_are_cold(self, topology: Topology, clients: Mapping[str, InstanceClient], warm_up: float) -> str:
         """Every router drops its routes to a replicaset that goes offline, and is cold again for a while after."""
         for replicaset, names in topology.layout[self._tier].items():
-            members = [nodes[name] for name in names if nodes[name].member.target is not State.OFFLINE]
-            if topology.weight(replicaset) == 0 and members:
-                continue
+            members = [clients[name] for name in names if _is_routed_to(clients[name])]
             if not members:
                 return f"{replicaset} is offline"
-            if any(node.member.incarnation == 1 for node in members):
-                continue  # it has never been away: it is new, and routers keep their maps when one joins
-            if all(node.reachable and self._is_young(node, warm_up) for node in members):
+            # Routers keep their maps when a replicaset joins, and one that has never been away is new.
+            if topology.weight(replicaset) == 0 or any(each.member.incarnation == 1 for each in members):
+                continue
+            if all(each.answered and self._is_young(each, warm_up) for each in members):
                 return f"{replicaset} has been up for under {warm_up:.0f} s, and asking now could keep routers stale"
         return ""
 
-    def _cold(self, node: Node, warm_up: float) -> str:
-        if node.sql is None:
+    def _why_cold(self, client: InstanceClient, warm_up: float) -> str:
+        if client.sql is None:
             return "it has no SQL address"
-        return (
-            f"up for under {warm_up:.0f} s, and asking now could keep it stale" if self._is_young(node, warm_up) else ""
-        )
+        if self._is_young(client, warm_up):
+            return f"up for under {warm_up:.0f} s, and asking now could keep it stale"
+        return ""
 
-    def _is_young(self, node: Node, warm_up: float) -> bool:
-        return not self._network.recorded and node.online_for() < warm_up
+    def _is_young(self, client: InstanceClient, warm_up: float) -> bool:
+        return not self._settings.routers_are_warm and client.online_for() < warm_up
 
     async def _read(
-        self, node: Node, topology: Topology, maps: dict[int, Map], room: asyncio.Semaphore, now: float
-    ) -> _Read:
+        self, client: InstanceClient, topology: Topology, parsed: dict[int, Map], room: asyncio.Semaphore
+    ) -> Routes | None:
+        ask = partial(self._network.ask, request=requests.bucket_map(self._tier))
         try:
             async with room:
-                text = await read_ranges(self._network, node, self._tier)
-            self._map_bytes = len(text)
-            if hash(text) not in maps:
-                maps[hash(text)] = _summary(owners(text, topology))
-        except RequestError as error:
+                text = only_cell(await client.over_sql(ask, optional=True))
+        except ServerError as error:
             # 26.1 says this of a tier that an arbiter has not been told of since its restart.
-            if "doesn't exist" in str(error) and node.member.row.tier != self._tier:
-                return _Read(now, None)
-            return _Read(now, Routes(node.name, None, why=str(error)), error.with_traceback(None))
-        return _Read(now, Routes(node.name, *maps[hash(text)]))
+            if "doesn't exist" in str(error) and client.member.row.tier != self._tier:
+                return None
+            raise
+        self._map_bytes = len(text)
+        if hash(text) not in parsed:
+            parsed[hash(text)] = _summary(owners(text, topology))
+        return Routes(client.name, *parsed[hash(text)])
+
+
+def _is_routed_to(client: InstanceClient) -> bool:
+    return not is_dropped_by_routers(client.member.declared, client.member.target)
 
 
 def _summary(ranges: Sequence[tuple[int, int, str]]) -> Map:
