@@ -60,7 +60,9 @@ def _http_gaps(instances: list[InstanceReading]) -> Iterator[Gap]:
         yield Gap("http", f"No HTTP address is known for {listing(unlisted)}.", fix)
     if unasked := [each.name for each in instances if _lacks_consent(each)]:
         what = f"The bucket counts and Raft indexes of {listing(unasked)} are unknown, as {_NO_CONSENT}."
-        yield Gap("plain_http", what, "Turn on HTTPS, or consent with --allow-plain-http (allow_plain_http in the config).")
+        yield Gap(
+            "plain_http", what, "Turn on HTTPS, or consent with --allow-plain-http (allow_plain_http in the config)."
+        )
     closed, failing = {}, {}
     for each in instances:
         error = each.page_error or each.http_error

@@ -76,7 +76,9 @@ class InstanceClient:
     @property
     def hides_buckets(self) -> bool:
         """It answers, and will not show its buckets: it is too old to, or we may not log in."""
-        return self.health is None and self.verified and (self._lacks_health_page or isinstance(self.http_error, Unsafe))
+        return (
+            self.health is None and self.verified and (self._lacks_health_page or isinstance(self.http_error, Unsafe))
+        )
 
     @property
     def has_space_sizes(self) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from shardwatch.systems.picodata.topology import STATES, Topology
 from shardwatch.systems.picodata.replies import ListedReplicaset, ListedTier, ReplicasetRow, TierRow, from_json
+from shardwatch.systems.picodata.topology import STATES, Topology
 
 
 @dataclass(frozen=True)

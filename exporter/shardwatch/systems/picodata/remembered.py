@@ -46,6 +46,8 @@ def recall(notes: Notes) -> tuple[Topology, str] | None:
         return None
     members = {}
     for each in kept.members:
-        row = InstanceRow(each.name, each.uuid, each.raft_id, each.replicaset_name, each.replicaset_uuid, "", "", each.tier)
+        row = InstanceRow(
+            each.name, each.uuid, each.raft_id, each.replicaset_name, each.replicaset_uuid, "", "", each.tier
+        )
         members[each.name] = Member(row, None, None, None, each.addresses)
     return Topology(members), kept.seed_host

@@ -104,7 +104,9 @@ class TierPages:
             shortest = max(shortest, WHILE_IN_TROUBLE)  # garbage that is not being collected
         return min(shortest, usual)
 
-    def _due(self, replicasets: Replicasets, masters: Mapping[str, InstanceClient], changed: set[str]) -> list[InstanceClient]:
+    def _due(
+        self, replicasets: Replicasets, masters: Mapping[str, InstanceClient], changed: set[str]
+    ) -> list[InstanceClient]:
         masters_bytes = sum(master.metrics.size for master in masters.values() if master.metrics)
         master_period = max(_MASTER_PERIOD, masters_bytes / _TIER_BYTES_A_SECOND)
         if self._buckets.writes_may_go_astray:
@@ -150,7 +152,9 @@ class TierPages:
         self, replicasets: Replicasets, masters: Mapping[str, InstanceClient], tables: Sequence[Table]
     ) -> Sizes:
         """A page that was just read to see an instance's name serves as it is."""
-        replicas = (each for members in replicasets.values() for each in members if each.verified and not each.is_master)
+        replicas = (
+            each for members in replicasets.values() for each in members if each.verified and not each.is_master
+        )
         # Masters go first, to be read as nearly at one instant as can be.
         unread = [master for master in masters.values() if not master.has_space_sizes]
         unread += [replica for replica in replicas if not self._pages.ran_this_poll(replica.name)]

@@ -82,7 +82,9 @@ def _why_zero_weight(row: ReplicasetRow | None) -> Literal["incomplete", "draini
     return "incomplete" if row and row.weight_origin != "user" else "user"
 
 
-def _in_replicaset(topology: Topology, members: Sequence[InstanceReading], master: str | None) -> Iterator[_InReplicaset]:
+def _in_replicaset(
+    topology: Topology, members: Sequence[InstanceReading], master: str | None
+) -> Iterator[_InReplicaset]:
     pages = {each.name: each.metrics.page for each in members if each.metrics}
     links = {name: replication.links(page) for name, page in pages.items()}
     ids = replication.replica_ids(links)
