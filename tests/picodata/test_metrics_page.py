@@ -17,7 +17,7 @@ ALWAYS = {"tnt_read_only", "tnt_info_uptime", "tnt_info_vclock", "tnt_slab_quota
 
 def assert_agrees(page):
     theirs, ours = samples(page), parse(page)
-    assert table_sizes(page) == [{s.labels["name"]: s.value for s in theirs if s.name == name} for name in SIZES]
+    assert list(table_sizes(page)) == [{s.labels["name"]: s.value for s in theirs if s.name == name} for name in SIZES]
     assert {ours.instance_name} == {
         sample.labels.pop("instance_name") for sample in theirs if sample.name in ALWAYS | {*ours.samples}
     }

@@ -135,7 +135,7 @@ def test_a_member_that_stays_offline_costs_the_others_nothing_extra():
         standin.forget_requests()
         for _ in range(12):
             assert found(poll()) == {"InstanceOffline"}
-        assert len(standin.requests("/metrics")) == 3
+        assert len(standin.requests("/metrics")) == 5  # each master twice, and the live replica once
         assert len(standin.requests("/api/v1/tiers")) <= 1
 
 

@@ -10,14 +10,14 @@ def routers_asked(standin):
     return {request.instance for request in standin.requests("_pico_bucket(")}
 
 
-def test_a_quiet_minute_costs_each_instance_its_health_pages_one_metrics_page_and_one_map():
+def test_a_quiet_minute_costs_each_instance_its_health_pages_one_map_and_one_metrics_page_or_two_on_a_master():
     with StandIn(Synthetic(tables=200)) as standin, watching(standin) as poll:
         poll()
         standin.forget_requests()
         for _ in range(12):
             poll()
         asked = Counter(request.what.partition("(")[0] for request in standin.requests())
-        assert asked == {"/api/v1/health/status": 48, "/metrics": 4, "SELECT _pico_bucket": 4}
+        assert asked == {"/api/v1/health/status": 48, "/metrics": 6, "SELECT _pico_bucket": 4}
 
 
 def test_a_failover_is_read_at_once_and_not_a_minute_later():

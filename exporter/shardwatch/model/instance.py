@@ -120,6 +120,7 @@ class Instance:
     declared: State | None = None
     target: State | None = None
     clean_stop: bool = False  # it is down because it was asked to stop
+    uuid: str = ""
     version: str = ""
     uptime: float | None = None  # at `Cluster.at`; a restart shows as a drop
     incarnation: int | None = None  # how often it has come online, where the cluster counts that

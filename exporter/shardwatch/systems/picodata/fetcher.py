@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shardwatch.addresses import Endpoint
-from shardwatch.memory.notes import Notes
+from shardwatch.memory import Notes
 from shardwatch.model import State
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems import attempt

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from shardwatch.memory.notes import Notes
+from shardwatch.memory import Notes
 from shardwatch.systems.picodata.instance_client import InstanceClient
 from shardwatch.systems.picodata.replies import InstanceRow
 from shardwatch.systems.picodata.topology import Member, Topology

@@ -14,6 +14,7 @@ from shardwatch.model.instance import is_dropped_by_routers
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems.picodata import requests
 from shardwatch.systems.picodata.instance_client import InstanceClient
+from shardwatch.systems.picodata.readings import InstanceReading
 from shardwatch.systems.picodata.replies import BucketRange, from_json, only_cell
 from shardwatch.systems.picodata.topology import Topology
 from shardwatch.systems.scheduler import Read, Scheduler
@@ -25,6 +26,11 @@ Map = tuple[Mapping[str, int], int]  # buckets by replicaset, and a digest
 _BYTES_A_RANGE = 220
 _BYTES_IN_FLIGHT = 8 * 2**20
 _DEFAULT_BUCKET_COUNT = 3000
+
+
+async def read_ranges(network: Network, instance: InstanceReading, tier: str) -> str:
+    assert instance.sql is not None
+    return only_cell(await network.ask(instance.sql, requests.bucket_map(tier)))
 
 
 def owners(text: str, topology: Topology) -> list[tuple[int, int, str]]:

@@ -1,14 +1,17 @@
 """One poll of a Picodata cluster: fetch, then build the model."""
 
-from shardwatch.memory.notes import Notes
+from collections.abc import Mapping
+
+from shardwatch.memory import Notes
 from shardwatch.model import Cluster, Failure, Feature, Operation, Tier
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems import failure_of
 from shardwatch.systems.picodata import gaps, operations, to_model
 from shardwatch.systems.picodata.fetcher import Fetcher
 from shardwatch.systems.picodata.operations import AppliedWeights
-from shardwatch.systems.picodata.readings import Readings
+from shardwatch.systems.picodata.readings import InstanceReading, Readings
 from shardwatch.systems.picodata.remedies import REMEDIES
+from shardwatch.systems.picodata.topology import Topology
 from shardwatch.systems.scheduler import Scheduler
 from shardwatch.transports import Network
 
@@ -29,13 +32,22 @@ _WEIGHTS_KEY = "picodata.weights.1"
 
 
 class Picodata:
-    def __init__(self, settings: ClusterSettings, network: Network, notes: Notes) -> None:
+    def __init__(self, settings: ClusterSettings, network: Network, notes: Notes | None) -> None:
+        notes = notes or Notes()
         self._settings = settings
         self._network = network
         self._notes = notes
         self._scheduler = Scheduler(network.now, settings.interval)
         self._fetcher = Fetcher(settings, network, notes, self._scheduler)
         self.readings: Readings | None = None  # of the latest poll
+
+    @property
+    def topology(self) -> Topology | None:
+        return self.readings.topology if self.readings else None
+
+    @property
+    def nodes(self) -> Mapping[str, InstanceReading]:
+        return self.readings.instances if self.readings else {}
 
     async def poll(self, *, everything: bool) -> Cluster:
         self._scheduler.begin(everything=everything)
