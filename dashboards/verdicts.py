@@ -32,7 +32,7 @@ def as_checked(metric: str, unit: str = "locale") -> Look:
 def check_stat(title: str, metric: str, unit: str = "locale", *, how: str = "sum", width: int = 3) -> Json:
     """A check's gauge, added up or at its worst over the cluster."""
     check = check_of(metric)
-    meaning = " ".join((check.measure.__doc__ or "").split())
+    meaning = " ".join((check.judge.__doc__ or "").split())
     about = f"{check.name}, {'added up' if how == 'sum' else 'at its worst'} over the cluster. {meaning}"
     return stat(title, about, ONE_CLUSTER.judged(metric, how), as_checked(metric, unit), width=width)
 

@@ -1,4 +1,4 @@
-# A Prometheus that pages within 30 s of losing a replicaset. docs/alerting.md has the budget.
+# A Prometheus that pages about 10 s after the loss of a replicaset. docs/alerting.md has the budget.
 global:
   scrape_interval: 1m
 
@@ -12,7 +12,7 @@ alerting:
 
 scrape_configs:
   - job_name: shardwatch
-    scrape_interval: 5s # served from memory: a scrape never reaches the database
+    scrape_interval: 3s # served from memory: a scrape never reaches the database
     static_configs:
       - targets: ["127.0.0.1:10301"] # list both exporters of a pair
 

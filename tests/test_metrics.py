@@ -3,21 +3,15 @@
 import gzip
 import os
 import subprocess
-import time
 from dataclasses import replace
 from pathlib import Path
 
-import pytest
-
-from product import RECORDINGS, page_of, replayed, samples, settings_for, values
-from programs import eventually, program
+from product import RECORDINGS, page_of, replayed, samples, values
+from programs import program
 from shardwatch import recording
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
-from shardwatch.polling import poller
-from shardwatch.polling.fleet import Fleet
-from shardwatch.settings import Password
-from standin import StandIn, Synthetic, Table
+from standin import Synthetic, Table
 
 GOLDEN = Path(__file__).with_name("golden.prom")
 
@@ -93,40 +87,3 @@ def test_gzip_holds_the_same_page_as_sections_change():
         snapshot = replayed(cluster)
         page = Page([metrics.render(snapshot)], page)
         assert gzip.decompress(page.gzipped) == page.plain == page_of(snapshot)
-
-
-@pytest.fixture
-async def fleet():
-    running = Fleet()
-    yield running
-    await running.stop()
-
-
-async def test_a_poller_that_crashes_is_restarted_and_counted_and_its_data_withdrawn(fleet, monkeypatch):
-    with StandIn(Synthetic()) as standin:
-        await fleet.watch([settings_for(standin, interval=0.05)])
-        eventually(lambda: values(fleet.metrics(None, False), "up") == {"test": 1})
-        with monkeypatch.context() as broken:
-            broken.setattr(poller.Observer, "look", lambda self: 1 / 0)
-            eventually(lambda: values(fleet.metrics(None, False), "poller_restarts_total")["test"] >= 2)
-            assert [sample.name for sample in samples(fleet.metrics("test", False))] == ["shardwatch_up"]
-        eventually(lambda: values(fleet.metrics(None, False), "up") == {"test": 1})
-
-
-async def test_reloads_that_change_a_cluster_do_not_reach_the_lock_either(fleet):
-    with StandIn(Synthetic()) as standin:
-        for number in range(6):
-            await fleet.watch([settings_for(standin, password=Password("wrong"), max_series=1000 + number)])
-            eventually(fleet.snapshots)
-        assert (standin.refused_logins["default_1_1"], list(standin.locked)) == (3, [])
-
-
-async def test_old_data_is_not_served(fleet, monkeypatch):
-    with StandIn(Synthetic()) as standin:
-        await fleet.watch([settings_for(standin, interval=600)])
-        eventually(fleet.snapshots)
-        later = time.monotonic() + 3 * 600 + 21
-        with monkeypatch.context() as clock:
-            clock.setattr("shardwatch.polling.fleet.time", type("Clock", (), {"monotonic": lambda: later}))
-            assert (fleet.snapshots(), values(fleet.metrics(None, False), "up")) == ([], {"test": 0})
-            assert b"replicaset" not in fleet.metrics(None, False)

@@ -7,27 +7,25 @@ from functools import cache
 from yaml import safe_load
 
 from product import RECORDINGS
-from shardwatch import recording
-from shardwatch.polling.observer import Observer
-from shardwatch.transports.replay import Replay, replay_settings
+from shardwatch.polling.observer import ReplayObserver
+from shardwatch.transports.recording_file import load
 
 NAMES = list(safe_load((RECORDINGS / "expected.yml").read_text()))
 
 
 @cache
 def loaded(name):
-    return recording.load(RECORDINGS / f"{name}.json.gz")
+    return load(RECORDINGS / f"{name}.json.gz")
 
 
 def polls(name, frames):
     """A new exporter's snapshots of these frames."""
 
     async def play():
-        replay = Replay(loaded(name))
-        observer = Observer(replace(replay_settings(loaded(name)), name=name), replay)
+        observer = ReplayObserver(replace(loaded(name).viewpoint.settings(), name=name), loaded(name))
         snapshots = []
         for frame in frames:
-            replay.show(frame)
+            observer.replay.show(frame)
             snapshots.append(await observer.look())
         return snapshots
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import threading
 import time
 import urllib.parse
@@ -11,10 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from product import ROOT
 from programs import eventually, free_port, program, running
+from shardwatch.alerting.exported import exported_files
 
-RULES = ROOT / "rules"
+EXPORTED = exported_files(None)
+TELEGRAM_REPLY = b'{"ok": true, "result": {"message_id": 1, "chat": {"id": 1}}}'
 
 
 @dataclass
@@ -47,9 +47,9 @@ def free_address():
     return f"127.0.0.1:{free_port()}"
 
 
-def shipped(name, directory, addresses, edit):
-    """A copy of a shipped file, with these addresses in place of the ports that it names."""
-    text = re.sub(r"127\.0\.0\.1:(\d+)", lambda found: addresses[int(found[1])], (RULES / name).read_text())
+def shipped(name, directory, addresses=None, edit=str):
+    """A file as `export` writes it, with these addresses in place of the ports that it names."""
+    text = re.sub(r"127\.0\.0\.1:(\d+)", lambda found: addresses[int(found[1])], EXPORTED[f"rules/{name}"])
     (directory / name).write_text(edit(text))
     return directory / name
 
@@ -65,7 +65,7 @@ def webhook():
             received.append(Notification(self.path.strip("/"), time.monotonic(), body))
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(b"ok")
+            self.wfile.write(b"ok" if "telegram" not in self.path else TELEGRAM_REPLY)
 
         def log_message(self, *_):
             pass
@@ -82,7 +82,7 @@ def webhook():
 def alertmanager(directory, edit=str):
     """Yields its address and the notifications that it has sent."""
     address = free_address()
-    shutil.copy(RULES / "shardwatch.tmpl", directory)
+    shipped("shardwatch.tmpl", directory)
     with webhook() as (hook, received):
         config = shipped("alertmanager.yml", directory, {5001: hook}, edit)
         flags = [f"--config.file={config}", f"--storage.path={directory}/alertmanager", "--cluster.listen-address="]
@@ -96,7 +96,7 @@ def alertmanager(directory, edit=str):
 def prometheus(directory, exporter, manager, edit=str):
     """Yields its address once it has scraped the exporter and found Alertmanager."""
     address = free_address()
-    shutil.copy(RULES / "shardwatch.rules.yml", directory)
+    shipped("shardwatch.rules.yml", directory)
     config = shipped("prometheus.yml", directory, {10301: exporter.url.removeprefix("http://"), 9093: manager}, edit)
     flags = [f"--config.file={config}", f"--storage.tsdb.path={directory}/tsdb", f"--web.listen-address={address}"]
     with running([program("prometheus"), *flags], directory / "prometheus.log"):

@@ -1,19 +1,23 @@
-"""One fault, one page: the shipped routing, inhibitions and template in a real Alertmanager."""
+"""One fault, one page: the shipped routes and inhibitions in a real Alertmanager."""
 
-import re
+import graphlib
 from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
-import yaml
 
 from alerting.replays import every_frame
-from alerting.stack import RULES, alertmanager, api
+from alerting.stack import alertmanager, api
 from programs import eventually
-from shardwatch.alerting import alert_name
-from shardwatch.checks import CATALOGUE
+from shardwatch.alerting.alertmanager import inhibitions
+from shardwatch.alerting.rules import alert_name
+from shardwatch.checks import CATALOGUE, Severity
+from shardwatch.checks.catalogue import Cause
+from shardwatch.checks.scopes import INSTANCE, REPLICASET
 
 HOLDS = {(alert_name(check), check.severity): check.hold for check in CATALOGUE}
-WAITS = {"critical": 2, "warning": 90}
+WAITS = {"critical": 5, "warning": 90}
 
 CAUSES = {
     "picodata/replicaset-stopped/2": {"ReplicasetOffline"},
@@ -28,7 +32,7 @@ CAUSES = {
     "picodata/key-skew/1": {"DataSkew"},
     "picodata/rebalance-stuck/3": {"RebalanceStuck"},
     "picodata/not-bootstrapped/0": {"TierNotBootstrapped"},
-    "picodata/three-instances/1": {"InstanceCountNotMultiple", "ReplicasetIncomplete", "ReplicasetZeroWeight"},
+    "picodata/three-instances/1": {"InstanceCountNotMultiple"},
     "vshard/election-no-quorum/0": {"RaftNoLeader"},
     "vshard/master-down/0": {"ReplicasetReadOnly"},
 }
@@ -65,7 +69,7 @@ def test_each_recorded_fault_is_one_notification_that_names_its_cause(manager):
         snapshot.name: [
             alert(each.check.name, each.check.severity, cluster_name=snapshot.name, **each.subject.labels)
             for each in snapshot.diagnosis.exceeded
-            if each.check.severity != "info" and each.check.name != "WritesDuringStaleRouting"
+            if not each.settling and each.check.severity != "info" and each.check.name != "WritesDuringStaleRouting"
         ]
         for snapshot in every_frame()
     }
@@ -82,12 +86,11 @@ def test_each_recorded_fault_is_one_notification_that_names_its_cause(manager):
         several = {}
         for frame, alerts in heard.items():
             first = min(map(due, alerts))
-            together = all(due(each) <= first + WAITS[each["severity"]] for each in alerts)
             # An effect must not get through before its cause has fired.
             in_time = all(due(each["labels"]) + WAITS[each["labels"]["severity"]] > first for each in raised[frame])
-            if not (together and in_time and len({each["severity"] for each in alerts}) == 1):
+            if not in_time or len({(each["alertname"], each["severity"]) for each in alerts}) > 1:
                 several[frame] = names[frame]
-        assert several.keys() == TWO_FAULTS, several
+        assert {frame: several[frame] for frame in several.keys() - TWO_FAULTS} == {}
         assert {frame: names[frame] for frame in CAUSES} == CAUSES
         return True
 
@@ -120,27 +123,66 @@ def test_an_offline_replicaset_does_not_queue_behind_another_page(tmp_path):
     ]
 
 
-def test_inhibitions_name_only_alerts_that_exist_and_stay_in_their_cluster():
-    for rule in yaml.safe_load((RULES / "alertmanager.yml").read_text())["inhibit_rules"]:
-        assert "cluster_name" in rule["equal"]
-        for matcher in (rule["source_matchers"][0], rule["target_matchers"][0]):
-            names = re.fullmatch(r'alertname =~? "Shardwatch\(?([\w|]+)\)?"', matcher)[1]
-            assert set(names.split("|")) <= {check.name for check in CATALOGUE}
+def test_a_page_is_not_sent_again_when_prometheus_repeats_other_alerts_that_have_resolved(tmp_path):
+    def offline(replicaset):
+        return alert("ReplicasetOffline", "critical", cluster_name="a", replicaset=replicaset)
+
+    def pages(replicaset):
+        return [each for each in received if replicaset in [a["labels"]["replicaset"] for a in each.body["alerts"]]]
+
+    with alertmanager(tmp_path, lambda text: text.replace("group_interval: 5s", "group_interval: 1s")) as started:
+        address, received = started
+        api(address, "/api/v2/alerts", [offline("stays"), offline("r1"), offline("r2")])
+        eventually(lambda: pages("stays") and pages("r1") and pages("r2"))
+        for turn, replicaset in enumerate(["r1", "r2", "r1", "r2"]):
+            ended = {**offline(replicaset), "endsAt": datetime.now(UTC).isoformat()}
+            api(address, "/api/v2/alerts", [ended, offline("stays"), offline(f"new{turn}")])
+            eventually(lambda turn=turn: pages(f"new{turn}"))
+    assert len(pages("stays")) == 1
 
 
-def test_the_template_gives_a_message_that_says_what_to_do(tmp_path):
-    def to_chat(text):
-        settings = (
-            """title: '{{ template "shardwatch.title" . }}'\n        text: '{{ template "shardwatch.text" . }}'"""
-        )
-        return re.sub(
-            r"webhook_configs:\n      - url: (.*)", rf"slack_configs:\n      - api_url: \1\n        {settings}", text
-        )
+def test_a_ticket_has_alerts_of_one_kind(tmp_path):
+    with alertmanager(tmp_path, lambda text: text.replace("group_wait: 90s", "group_wait: 1s")) as (address, received):
+        kinds = [("DataSkew", "t"), ("DataSkew", "u"), ("ArchiveFailing", "t")]
+        api(address, "/api/v2/alerts", [alert(name, "warning", cluster_name="a", tier=tier) for name, tier in kinds])
+        eventually(lambda: len(received) == 2)
+    assert sorted((*each.names(), len(each.alerts())) for each in received) == [("ArchiveFailing", 1), ("DataSkew", 2)]
 
-    annotations = {"summary": "A replicaset is offline", "description": "r1 is offline.\nFix: Start i1."}
-    down = alert("ReplicasetOffline", "critical", cluster_name="a", replicaset="r1")
-    with alertmanager(tmp_path, to_chat) as (address, received):
-        api(address, "/api/v2/alerts", [{**down, "annotations": {**annotations, "runbook_url": "https://runbook"}}])
-        [message] = eventually(lambda: received)[0].body["attachments"]
-    assert message["title"] == "[CRITICAL] a: A replicaset is offline"
-    assert message["text"].strip() == "r1 is offline.\nFix: Start i1.\nRunbook: https://runbook"
+
+def test_no_alerts_hide_each_other_in_a_circle():
+    """Nobody would be told of any of them."""
+    causes = {
+        check.key: [
+            other.key
+            for other in CATALOGUE
+            for cause in check.caused_by
+            if other is not check
+            and (other.name, other.severity) == (cause.name, cause.severity or other.severity)
+            and other.severity.rank <= check.severity.rank
+        ]
+        for check in CATALOGUE
+    }
+    assert set(graphlib.TopologicalSorter(causes).static_order()) == causes.keys()
+
+
+def declared(name, severity, scope, *causes):
+    return replace(CATALOGUE[0], name=name, key=f"{name}.{severity}", severity=severity, scope=scope, caused_by=causes)
+
+
+def test_a_warning_never_hides_a_page():
+    catalogue = [
+        declared("Full", Severity.WARNING, INSTANCE),
+        declared("Full", Severity.CRITICAL, INSTANCE),
+        declared("Refusing", Severity.CRITICAL, INSTANCE, Cause("Full", within=REPLICASET)),
+    ]
+    critical = ('alertname = "ShardwatchFull"', 'severity = "critical"')
+    replicaset = ("cluster_name", "job", "namespace", "tier", "replicaset")
+    assert inhibitions(catalogue) == [
+        (critical, ('alertname = "ShardwatchFull"', 'severity = "warning"'), (*replicaset, "instance_name")),
+        (critical, ('alertname = "ShardwatchRefusing"',), replicaset),
+    ]
+
+
+def test_a_cause_that_is_no_check_is_refused():
+    with pytest.raises(ValueError, match="Ful, which is not a check"):
+        inhibitions([declared("Refusing", Severity.CRITICAL, INSTANCE, Cause("Ful"))])

@@ -3,7 +3,7 @@
 import yaml
 
 from alerting.promtool import FIRING
-from alerting.stack import RULES, alertmanager, api, free_address, prometheus, query
+from alerting.stack import alertmanager, api, free_address, prometheus, query, shipped
 from product import serving
 from programs import eventually, program, running
 from standin import StandIn
@@ -45,7 +45,7 @@ def test_a_stopped_replicaset_pages_once_and_resolves_while_a_healthy_cluster_pa
 
 
 def test_vmalert_sends_the_same_page(tmp_path):
-    storage = free_address()
+    storage, rules = free_address(), shipped("shardwatch.rules.yml", tmp_path)
     with (
         StandIn("replicaset-stopped", frame=2) as standin,
         serving(tmp_path, standin.address, password=standin.password) as exporter,
@@ -55,10 +55,10 @@ def test_vmalert_sends_the_same_page(tmp_path):
         (tmp_path / "scrape.yml").write_text(yaml.safe_dump({"scrape_configs": [job]}))
         database = [program("victoria-metrics"), f"-httpListenAddr={storage}", f"-storageDataPath={tmp_path}/vm"]
         database += [f"-promscrape.config={tmp_path}/scrape.yml", "-search.latencyOffset=2s"]
-        ruler = [program("vmalert"), f"-httpListenAddr={free_address()}", f"-rule={RULES}/shardwatch.rules.yml"]
+        ruler = [program("vmalert"), f"-httpListenAddr={free_address()}", f"-rule={rules}"]
         ruler += [f"-{flag}.url=http://{storage}" for flag in ("datasource", "remoteWrite")]
         with running(database, tmp_path / "vm.log"):
-            eventually(lambda: query(storage, "shardwatch_finding_figure"), 120)
+            eventually(lambda: query(storage, "shardwatch_finding"), 120)
             with running([*ruler, f"-notifier.url=http://{manager}"], tmp_path / "vmalert.log"):
                 [alert] = eventually(lambda: received, 120)[0].alerts()
     assert_names_the_loss(alert)

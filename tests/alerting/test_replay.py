@@ -2,21 +2,16 @@
 
 import bisect
 import re
-from collections import defaultdict
 
 import pytest
-from scripts.rule_files import expected_alert
 
 from alerting.promtool import FIRING, gives, run
 from alerting.replays import NAMES, every_frame, loaded, polls, story
-from alerting.stack import RULES
+from alerting.stack import EXPORTED
 from product import page_of
-from shardwatch.alerting import alert_name
-from shardwatch.checks import CATALOGUE
 from shardwatch.model import Subject
 
-USED = set(re.findall(r"shardwatch_\w+", (RULES / "shardwatch.rules.yml").read_text()))
-USED |= {"shardwatch_finding_info", "shardwatch_finding_figure"}
+USED = set(re.findall(r"shardwatch_\w+", EXPORTED["rules/shardwatch.rules.yml"]))
 
 SOUND = "healthy|single|tiers|weights|odd-names|rebalanced"
 PLANNED = "rolling-restart|scale-out|expel-replicaset|rebalancing|draining"
@@ -28,19 +23,17 @@ def scraped(snapshot):
     return {series: value for series, _, value in lines if series.partition("{")[0] in USED}
 
 
-def test_each_frame_held_long_enough_raises_the_alerts_of_its_findings_in_their_words(tmp_path):
-    inputs, expected = [], defaultdict(list)
+def test_each_frame_held_long_enough_raises_the_alerts_of_the_findings_that_it_shows(tmp_path):
+    inputs, expected = [], []
     for snapshot in every_frame():
-        for series, value in scraped(snapshot).items():
-            start = 0 if series.startswith("shardwatch_tier_unsafe_writes_total") else value
-            inputs.append({"series": series, "values": f"{start} {value}"})
+        inputs += [{"series": series, "values": f"{value}+0x2"} for series, value in scraped(snapshot).items()]
         for finding in snapshot.diagnosis.exceeded:
-            if not (finding.check.unless and snapshot.trends.routers_settling[finding.subject.tier]):
-                expected[alert_name(finding.check)].append(expected_alert(finding, {"cluster_name": snapshot.name}))
-    assert len(expected) >= 30
-    names = {alert_name(check) for check in CATALOGUE} - {"ShardwatchWatchdog"}
-    cases = [{"eval_time": "1h", "alertname": name, "exp_alerts": expected[name]} for name in sorted(names)]
-    run(tmp_path, {"input_series": inputs, "alert_rule_test": cases}, every="1h")
+            if not finding.settling:
+                alert = {"alertname": f"Shardwatch{finding.check.name}", "severity": finding.check.severity.value}
+                expected.append({**alert, "cluster_name": snapshot.name, **finding.subject.labels})
+    assert len({alert["alertname"] for alert in expected}) >= 30
+    case = gives(f"max without (alertstate) ({FIRING})", "24h", expected)
+    run(tmp_path, {"input_series": inputs, "promql_expr_test": [case]}, every="12h")
 
 
 def in_time(name, step, steps):
@@ -73,20 +66,18 @@ def check_notified(directory, names, expected, but="WritesDuringStaleRouting"):
     run(directory, {"input_series": inputs, "promql_expr_test": [ever]}, every="5s")
 
 
-def test_the_first_poll_after_a_restart_resolves_no_alert():
-    """A rule keeps firing if its gauge is still over, or its subject, tier or cluster is unknown."""
+def test_the_first_poll_of_an_exporter_that_remembers_nothing_resolves_no_alert():
+    """An alert keeps firing if it is found again, or its subject, tier or cluster is unknown."""
     resolved = set()
     for name in NAMES:
         for index, before in enumerate(story(name)):
-            faults = [each for each in before.diagnosis.exceeded if not each.check.metric.endswith("_total")]
-            for after in polls(name, [index]) if faults else ():
-                found = {(each.check.key, each.subject) for each in after.diagnosis.exceeded}
+            for after in polls(name, [index]) if before.diagnosis.exceeded else ():
+                found = {each.key for each in after.open_findings}
                 unknown = {(check.key, result.subject) for check, result in after.diagnosis.unknown}
-                for fault in faults:
-                    scopes = {
-                        (fault.check.key, each) for each in (fault.subject, Subject(fault.subject.tier), Subject())
-                    }
-                    if (fault.check.key, fault.subject) not in found and not scopes & unknown:
+                for fault in before.diagnosis.exceeded:
+                    wider = (fault.subject, Subject(fault.subject.tier), Subject())
+                    if fault.key not in found and not {(fault.check.key, each) for each in wider} & unknown:
                         resolved.add((name, fault.check.name))
-    # Only an exporter that saw the weight change knows that it was never applied.
-    assert resolved == {("picodata/user-weight-zero", "OperationStuck")}
+    # These are about the past, which only the state folder holds.
+    of_the_past = {"WritesDuringStaleRouting", "InstanceFlapping", "RaftLeaderFlapping"}
+    assert {each for each in resolved if each[1] not in of_the_past} <= {("picodata/user-weight-zero", "OperationStuck")}

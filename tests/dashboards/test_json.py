@@ -6,7 +6,8 @@ import pytest
 import dashboards
 from product import ROOT
 from screens import DASHBOARDS, panels
-from shardwatch.outputs.metrics import FAMILIES, OWN_FAMILIES
+from shardwatch.outputs.metrics import FAMILIES
+from shardwatch.polling.own_metrics import OWN_FAMILIES
 
 each_dashboard = pytest.mark.parametrize("name", sorted(DASHBOARDS))
 

@@ -1,4 +1,7 @@
+import re
 import subprocess
+
+import yaml
 
 from product import ROOT, shardwatch
 from programs import program
@@ -11,14 +14,51 @@ def contents(directory):
 def test_it_writes_every_shipped_file_and_the_configs_load_from_there(tmp_path):
     out = tmp_path / "new folder" / "monitoring"
     assert shardwatch("export", out).returncode == 0
-    shipped = [*ROOT.glob("rules/*.yml"), *ROOT.glob("rules/*.tmpl"), *ROOT.glob("dashboards/*.json")]
-    assert contents(out) == {
+    written = contents(out)
+    shipped = [*ROOT.glob("rules/*"), *ROOT.glob("dashboards/*.json")]
+    assert {name: content for name, content in written.items() if not name.startswith("runbooks/")} == {
         "shardwatch.yml": (ROOT / "deploy/shardwatch.yml").read_bytes(),
         **{str(path.relative_to(ROOT)): path.read_bytes() for path in shipped},
     }
     assert not any(path.is_symlink() for path in out.rglob("*"))
     subprocess.run([program("promtool"), "check", "config", out / "rules/prometheus.yml"], check=True)
     subprocess.run([program("amtool"), "check-config", out / "rules/alertmanager.yml"], check=True)
+
+
+def test_each_runbook_has_one_systems_steps_and_its_links_lead_to_files(tmp_path):
+    shardwatch("export", tmp_path)
+    assert "instance_dir" in (tmp_path / "runbooks/picodata/ShardwatchReplicasetOffline.md").read_text()
+    assert "instance_dir" not in (tmp_path / "runbooks/citus/ShardwatchReplicasetOffline.md").read_text()
+    for page in tmp_path.glob("runbooks/**/*.md"):
+        for link in re.findall(r"\]\((?!https?:)([^)]*)\)", page.read_text()):
+            assert (page.parent / link).is_file(), (page, link)
+
+
+def alerts_of(text):
+    return [rule for group in yaml.safe_load(text)["groups"] for rule in group["rules"] if "alert" in rule]
+
+
+def test_the_example_config_asks_for_the_alerts_that_are_written_beside_it(tmp_path):
+    shardwatch("export", tmp_path)
+    asked = shardwatch("rules", "--config.file", tmp_path / "shardwatch.yml").stdout
+    assert alerts_of(asked) == alerts_of((tmp_path / "rules/shardwatch.rules.yml").read_text())
+
+
+def test_with_a_config_the_rules_and_the_scrape_agree_with_it_and_its_password_is_not_copied(tmp_path):
+    config, out = tmp_path / "mine.yml", tmp_path / "out"
+    config.write_text("""
+        clusters: [{name: shop, addresses: "postgres://monitor:Marker@db:4327"}]
+        checks: {DataSkew: {hold: 7h}}
+        rules: {selector: 'job="db"'}
+    """)
+    assert shardwatch("export", out, "--config.file", config).returncode == 0
+    written = contents(out)
+    rules = written["rules/shardwatch.rules.yml"].decode()
+    assert yaml.safe_load(rules) == yaml.safe_load(shardwatch("rules", "--config.file", config).stdout)
+    assert [rule["for"] for rule in alerts_of(rules) if rule["alert"] == "ShardwatchDataSkew"] == ["7h"]
+    assert yaml.safe_load(written["rules/prometheus.yml"])["scrape_configs"][0]["job_name"] == "db"
+    assert "shardwatch.yml" not in written
+    assert not any(b"Marker" in content for content in written.values())
 
 
 def test_an_edited_file_stops_it_until_it_is_forced(tmp_path):

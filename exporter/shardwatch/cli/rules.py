@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from shardwatch.alerting import prometheus_rule, rule_groups, to_yaml
+from shardwatch.alerting.rules import prometheus_rule, rule_groups
+from shardwatch.alerting.yaml_text import to_yaml
 from shardwatch.cli.options import FILE
 from shardwatch.config import load
 from shardwatch.config.alerting import parse_selector
@@ -16,7 +17,7 @@ _FORMATS = {"rules": rule_groups, "prometheusrule": prometheus_rule}
 
 
 @click.command("rules", short_help="Print the Prometheus alert rules.")
-@click.option("--config.file", "config_file", type=FILE, help="Gives the thresholds, holds, selector and clusters.")
+@click.option("--config.file", "config_file", type=FILE, help="Gives the holds, the selector and the clusters.")
 @click.option("--selector", metavar="MATCHERS", help="Label matchers for every query, in place of the config's.")
 @click.option("--format", "form", type=click.Choice(list(_FORMATS)), default="rules", show_default=True)
 def command(config_file: Path | None, selector: str | None, form: str) -> None:

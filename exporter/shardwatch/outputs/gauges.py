@@ -1,7 +1,11 @@
-"""The shape of a metric that describes the cluster. The checks' own gauges come from the catalogue."""
+"""The shape of a metric that describes the cluster. The checks' own gauges come from the catalogue.
+
+Every module of this package whose name ends in `_gauges` is loaded, and adds its own.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from shardwatch.model import Subject
 from shardwatch.snapshot import Snapshot
@@ -11,6 +15,12 @@ PREFIX = "shardwatch_"
 # The subject, the value, then a value for each of the gauge's extra labels. A value of None is left out.
 Sample = tuple[Subject, float | None, *tuple[str, ...]]
 Sampling = Callable[[Snapshot], Iterable[Sample]]
+Series = tuple[dict[str, str], float]  # labels and value
+
+
+class Family(NamedTuple):
+    help: str
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,12 @@ DISPENSABLE = (
     "instance_broken_links",
     "instance_requests_total",
     "instance_writes_total",
+    "instance_write_attempts_total",
+    "instance_write_errors_total",
+    "instance_probe_seconds",
+    "instance_system_memory_quota_bytes",
+    "instance_system_memory_used_bytes",
+    "check_passed",
 )
 # and these lose their zeros.
 SPARSE = (

@@ -1,0 +1,661 @@
+# Written by scripts/generate.
+route:
+  receiver: ticket
+  groupBy:
+  - cluster_name
+  - job
+  - namespace
+  - alertname
+  - severity
+  groupWait: 90s
+  groupInterval: 5m
+  repeatInterval: 24h
+  routes:
+  - matchers:
+    - name: alertname
+      matchType: '='
+      value: ShardwatchWatchdog
+    receiver: heartbeat
+    groupWait: 0s
+    groupInterval: 1m
+    repeatInterval: 1m
+  - matchers:
+    - name: severity
+      matchType: '='
+      value: critical
+    receiver: page
+    groupBy:
+    - cluster_name
+    - job
+    - namespace
+    - alertname
+    - severity
+    - tier
+    - replicaset
+    groupWait: 5s
+    groupInterval: 90s
+    repeatInterval: 4h
+    routes:
+    - matchers:
+      - name: alertname
+        matchType: '='
+        value: ShardwatchReplicasetOffline
+      groupWait: 1s
+      groupInterval: 5s
+    - matchers:
+      - name: instance_name
+        matchType: '='
+        value: ''
+      - name: table
+        matchType: '='
+        value: ''
+      groupInterval: 30s
+  - matchers:
+    - name: severity
+      matchType: '='
+      value: info
+    receiver: nobody
+  matchers:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch.+
+inhibitRules:
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketCountMismatch
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(BucketsMissing|RebalanceStuck|RouterStale)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsDuplicated
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsDuplicated
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsDuplicated
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RebalanceStuck|RouterStale)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsMissing
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsDuplicated
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsMissing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RebalanceStuck|RouterStale)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchClusterUnreachable
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceUnreachable|MonitoringIncomplete)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceOffline
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSlotRetainsWal
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryHigh
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryHigh
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryHigh
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryHigh
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMultipleMasters
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMultipleMasters
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMultipleMasters
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal|SyncReplicaMissing)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftNoLeader
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftNoLeader
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(MonitoringIncomplete|OperationStuck)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftNoLeader
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|InstanceUnreachable|RaftApplyLag|ReplicasetReadOnly)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftNoLeader
+  - name: replicaset
+    matchType: '='
+    value: ''
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|InstanceUnreachable|RaftApplyLag|ReplicasetReadOnly)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRebalanceStuck
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(BucketsUnbalanced|DataSkew|LoadSkew)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|InstanceUnreachable)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchOperationStuck
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(PartialResults|RebalanceStuck)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RaftNoLeader|RaftQuorumAtRisk)
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RaftNoLeader|RaftQuorumAtRisk)
+  - name: replicaset
+    matchType: '='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchOperationStuck
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRebalanceStuck
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetZeroWeight
+  - name: severity
+    matchType: '='
+    value: warning
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetZeroWeight
+  - name: severity
+    matchType: '='
+    value: info
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicationBroken
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(BucketReplicasDisagree|ReplicationLag|SlotRetainsWal)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRowsMisplaced
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchTableSkew
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - table
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRowsMisplaced
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(DataSkew|WritesDuringStaleRouting)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInDoubtTransactions
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchTierNotBootstrapped
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetZeroWeight
+  - name: severity
+    matchType: '='
+    value: info
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchTierNotBootstrapped
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetZeroWeight
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchTierNotBootstrapped
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceCountNotMultiple|ReplicasetIncomplete)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier

@@ -1,1 +1,0 @@
-../../../../rules/alertmanager.yml

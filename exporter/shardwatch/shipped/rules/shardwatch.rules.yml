@@ -1,1 +1,0 @@
-../../../../rules/shardwatch.rules.yml
