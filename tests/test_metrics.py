@@ -18,7 +18,8 @@ GOLDEN = Path(__file__).with_name("golden.prom")
 
 def recorded(name, frame=-1):
     snapshot = replayed(recording.load(RECORDINGS / f"{name}.json.gz"), frame, name="shop")
-    return replace(snapshot, taken=1_800_000_000, seconds=0.01)
+    findings = tuple(replace(finding, since=1_799_999_940) for finding in snapshot.open_findings)
+    return replace(snapshot, open_findings=findings, taken=1_800_000_000, seconds=0.01)
 
 
 def test_the_page_of_an_outage_is_the_golden_one():

@@ -90,11 +90,11 @@ def test_each_recorded_fault_is_one_notification_that_names_its_cause(manager):
             in_time = all(due(each["labels"]) + WAITS[each["labels"]["severity"]] > first for each in raised[frame])
             if not in_time or len({(each["alertname"], each["severity"]) for each in alerts}) > 1:
                 several[frame] = names[frame]
-        assert {frame: several[frame] for frame in several.keys() - TWO_FAULTS} == {}
+        assert several.keys() <= TWO_FAULTS, str({frame: several[frame] for frame in several.keys() - TWO_FAULTS})
         assert {frame: names[frame] for frame in CAUSES} == CAUSES
         return True
 
-    eventually(one_each, 30, interval=0.5)
+    eventually(one_each, 15, interval=0.5)
 
 
 def test_a_fault_hides_nothing_in_another_replicaset_tier_or_cluster(manager):

@@ -40,7 +40,7 @@ def test_a_figure_that_changes_at_every_poll_makes_few_series():
     metrics = ClusterMetrics()
     polls = (outage(after, facts={"buckets": after + 1}) for after in range(0, 3600, 15))
     texts = (metrics.render(snapshot)["finding_text"].body for snapshot in polls)
-    assert len(set(texts)) == 11
+    assert len(set(texts)) == 12  # after 0, 15, 30, 60, 120, 240, 480 and 960 s, and then every ten minutes
 
 
 def test_a_new_next_step_shows_at_once():
