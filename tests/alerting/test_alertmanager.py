@@ -37,6 +37,7 @@ CAUSES = {
     "vshard/master-down/0": {"ReplicasetReadOnly"},
 }
 TWO_FAULTS = {
+    "vshard/bucket-lost-and-duplicated/0",
     "picodata/quorum-lost/1",  # members of two replicasets, before the leader has noticed
     "postgres/fdw/2",  # a dropped partition, then a stopped shard
     "postgres/opentenbase/2",  # a stopped data node, then the transaction manager
