@@ -86,7 +86,7 @@ def test_the_example_check_works():
     program = f"""\
 from shardwatch.checks.topology import *
 {example}
-from shardwatch.alerting import rule_groups
+from shardwatch.alerting.rules import rule_groups
 from shardwatch.model import Buckets, Replicaset, Subject, Tier
 from shardwatch.settings import Settings
 cluster = Cluster(0, tiers=(Tier("t", (Replicaset(Subject("t", "r"), (), locked=True, buckets=Buckets(7)),)),))
