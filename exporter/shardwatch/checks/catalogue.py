@@ -118,27 +118,6 @@ class Check:
             enabled=own.enabled and (whole is None or whole.enabled),
         )
 
-    # FORMER NAMES
-    @property
-    def measure(self) -> Callable[[Any, View], Result] | None:
-        return self.judge
-
-    @property
-    def own_sight(self) -> bool:
-        return self.agreement is Agreement.ALL
-
-    @property
-    def witnessed(self) -> bool:
-        return self.agreement is Agreement.ALL_IF_SOLE_WITNESS
-
-    @property
-    def unless(self) -> str:
-        return "tier_routers_settling" if self.name == "RouterStale" else ""
-
-    @property
-    def secondary(self) -> bool:
-        return self.key != self.name
-
 
 class _Declaration(TypedDict):
     severity: Severity

@@ -71,6 +71,3 @@ class History:
     def _first_state(self, tracked: Tracker[S]) -> S:
         stored = self.notes.read(*tracked.note) if tracked.note else None
         return tracked.start if stored is None else stored
-
-
-LOOK_BACK = 6 * 3600.0  # FORMER NAMES

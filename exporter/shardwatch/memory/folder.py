@@ -108,7 +108,7 @@ class Folder:
 
     def _complain(self, error: Exception) -> None:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error) or "it does not answer"
-        self.problem = f"The state folder {self.path} cannot be used: {cause}. What is learnt now is lost at exit."
+        self.problem = f"The state folder {self.path} cannot be used: {cause}."
 
     # The rest is only for work that has been submitted.
 
@@ -174,6 +174,8 @@ class Folder:
     def _close(self) -> None:
         self._next_try = 0.0
         self.flush()
+        if self._unwritten_shared:
+            self._read_shared()
         self._database.close()
         if self._lock_file is not None:
             os.close(self._lock_file)

@@ -41,9 +41,9 @@ class Memory:
         """A sentence while the folder cannot be used, and otherwise empty."""
         return self._folder.problem
 
-    async def notes(self, settings: ClusterSettings) -> Notes:
-        """A cluster's notes. Close them when it is no longer watched."""
-        return await self._folder.result_of(lambda: self._take_notes(settings)) or Notes()
+    async def notes(self, settings: ClusterSettings, *, keep: bool = True) -> Notes:
+        """A cluster's notes, to be closed when it is no longer watched. Without `keep`, only shared ones are stored."""
+        return await self._folder.result_of(lambda: self._take_notes(settings, keep)) or Notes()
 
     async def events(
         self, cluster: str | ClusterSettings | None = None, since: float = 0.0, limit: int = MOST_EVENTS_READ
@@ -55,8 +55,10 @@ class Memory:
         """Waits until all is written."""
         self._folder.close()
 
-    def _take_notes(self, settings: ClusterSettings) -> Notes:
+    def _take_notes(self, settings: ClusterSettings, keep: bool) -> Notes:
         record = self._find(settings)
+        if not keep:
+            return Notes(_Reader(self._folder), self._folder.notes(record))
         if record.id not in self._keepers:
             self._keepers[record.id] = _Keeper(self._folder, record, lambda: self._keepers.pop(record.id))
         return self._keepers[record.id].use(record)
@@ -81,11 +83,31 @@ class Memory:
         return None if cluster is None else [self._find(cluster).id]
 
 
-class _Keeper:
+class _Reader:
+    """Joins `Notes` to the folder's shared notes alone."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    def save(self, notes: Mapping[str, bytes | None], events: Sequence[Event]) -> bool:
+        self._folder.refresh()
+        return True
+
+    def shared(self, key: str) -> bytes | None:
+        return self._folder.shared(key)
+
+    async def change_shared(self, key: str, change: Change) -> bytes:
+        return await self._folder.change_shared(key, change)
+
+    def release(self) -> None:
+        pass
+
+
+class _Keeper(_Reader):
     """Joins one cluster's `Notes` to the folder. After a reload the new poller shares it with the old."""
 
     def __init__(self, folder: Folder, record: Record, on_release: Callable[[], object]) -> None:
-        self._folder = folder
+        super().__init__(folder)
         self._record = record
         self._on_release = on_release
         self._users = 0
@@ -105,12 +127,6 @@ class _Keeper:
         if self._locked and (notes or events):
             self._folder.add(self._record, notes, events)
         return self._locked
-
-    def shared(self, key: str) -> bytes | None:
-        return self._folder.shared(key)
-
-    async def change_shared(self, key: str, change: Change) -> bytes:
-        return await self._folder.change_shared(key, change)
 
     def release(self) -> None:
         self._folder.submit(self._let_go)

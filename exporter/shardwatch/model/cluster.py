@@ -27,6 +27,7 @@ class Feature(Enum):
     RECOVERY = auto()  # prepared transactions, synchronous standbys, slots and archives
     METADATA = auto()  # nodes keep copies of the coordinator's map
     TRANSACTION_MANAGER = auto()
+    HANDOVER = auto()  # a master that is asked to stop first hands its role to a replica
 
 
 class Failure(NamedTuple):

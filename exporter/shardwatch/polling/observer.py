@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from shardwatch.checks.diagnosis import diagnose
 from shardwatch.checks.history import History
 from shardwatch.gates.load import Barrier
-from shardwatch.memory import Notes
+from shardwatch.memory import Memory, Notes
 from shardwatch.settings import ClusterSettings
 from shardwatch.snapshot import Snapshot
 from shardwatch.systems.detection import AnySystem
@@ -15,6 +17,7 @@ from shardwatch.timeline.timeline import Timeline
 from shardwatch.transports import Network
 from shardwatch.transports.recording import Recording
 from shardwatch.transports.replay import Replay
+from shardwatch.transports.sockets import Sockets
 
 PAUSE = 2.0  # between the two polls of a single look, for rates and progress to show
 _SYSTEM = "system.1"
@@ -37,7 +40,6 @@ class Observer:
 
     async def look(self, *, everything: bool = False) -> Snapshot:
         started = time.monotonic()
-        everything = everything or isinstance(self.network, Replay)  # FORMER NAMES
         cluster = await self._source.poll(everything=everything)
         if self.timeline.is_another(cluster):
             self.timeline.start_clean(time.time())
@@ -61,7 +63,6 @@ class Observer:
             waiting_for=self._barrier.waiting_for(cluster, history, diagnosis),
             taken=now,
             seconds=time.monotonic() - started,
-            recorded=(self.network.frame.event or "a recording") if isinstance(self.network, Replay) else "",  # FORMER
         )
 
 
@@ -74,6 +75,17 @@ class ReplayObserver(Observer):
 
     async def look(self, *, everything: bool = True) -> Snapshot:
         return replace(await super().look(everything=True), recorded=self.replay.frame.event or "a recording")
+
+
+@asynccontextmanager
+async def watching(settings: ClusterSettings, memory: Memory, *, keep: bool = True) -> AsyncIterator[Observer]:
+    """A live cluster, for the length of one command. Without `keep`, what it finds is not remembered."""
+    notes, network = await memory.notes(settings, keep=keep), Sockets(settings)
+    try:
+        yield Observer(settings, network, notes)
+    finally:
+        notes.close()
+        await network.close()
 
 
 async def look_twice(settings: ClusterSettings, network: Network, notes: Notes | None = None) -> Snapshot:

@@ -82,6 +82,8 @@ class _Evidence:
         for wider in (Subject(finding.subject.tier), Subject()):
             if why := self._unjudged.get((finding.check.key, wider)):
                 return Unknown(why)
+        if (name := finding.subject.instance_name) in self._silent:
+            return Unknown(f"there is no answer from {name}")
         needs = finding.check.needs
         if needs and needs not in self._cluster.features:
             # What a cluster has may show only on the instance that is silent.
