@@ -7,6 +7,7 @@ from shardwatch.checks.diagnosis import Diagnosis
 from shardwatch.checks.finding import Finding, worst_of_each
 from shardwatch.checks.history import History
 from shardwatch.checks.trends import Trends, trends
+from shardwatch.gates.capacity import TierCapacity, capacity
 from shardwatch.memory import Event
 from shardwatch.model import Cluster, Replicaset
 from shardwatch.settings import ClusterSettings
@@ -41,6 +42,10 @@ class Snapshot:
     @cached_property
     def trends(self) -> Trends:
         return trends(self.cluster, self.history)
+
+    @cached_property
+    def capacity(self) -> list[TierCapacity]:
+        return capacity(self.cluster, self.history)
 
     def request_rate(self, replicaset: Replicaset) -> float | None:
         rates = self.trends.request_rates

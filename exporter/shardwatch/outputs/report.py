@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shardwatch.checks import Severity
+from shardwatch.gates.capacity import TierCapacity
 from shardwatch.memory.events import iso_time
 from shardwatch.model import Instance, Replicaset, Tier
 from shardwatch.snapshot import Snapshot
@@ -26,6 +27,7 @@ def report(snapshots: Sequence[Snapshot]) -> Json:
 
 def cluster_report(snapshot: Snapshot) -> Json:
     cluster = snapshot.cluster
+    rooms = {each.tier: each for each in snapshot.capacity}
     return {
         "name": snapshot.name,
         "system": cluster.system,
@@ -49,7 +51,7 @@ def cluster_report(snapshot: Snapshot) -> Json:
             for finding in snapshot.findings
         ],
         "unknown": _unknown(snapshot),
-        "tiers": [] if cluster.failure else [_tier(snapshot, tier) for tier in cluster.tiers],
+        "tiers": [] if cluster.failure else [_tier(snapshot, tier, rooms.get(tier.name)) for tier in cluster.tiers],
     }
 
 
@@ -61,13 +63,35 @@ def _unknown(snapshot: Snapshot) -> list[Json]:
     return [{"check": check, "why": why, "of": listing(names)} for (check, why), names in subjects.items()]
 
 
-def _tier(snapshot: Snapshot, tier: Tier) -> Json:
+def _tier(snapshot: Snapshot, tier: Tier, room: TierCapacity | None) -> Json:
     sums = tier.sizes.totals if tier.sizes else {}
     return {
         "name": tier.name,
         "bucket_count": tier.bucket_count,
         "replication_factor": tier.replication_factor,
+        "capacity": None if room is None else _capacity(room),
         "replicasets": [_replicaset(snapshot, tier, each, sums.get(each.name)) for each in tier.replicasets],
+    }
+
+
+def _capacity(room: TierCapacity) -> Json:
+    more = room.expansion
+    return {
+        "summary": room.summary,
+        "days_left": room.days_left,
+        "instances_to_add": more and more.instances,
+        "buckets_to_move": more and more.buckets_moved,
+        "bytes_to_move": more and more.bytes_moved,
+        "replicasets": [
+            {
+                "name": each.subject.replicaset,
+                "used_bytes": each.used_bytes,
+                "quota_bytes": each.quota_bytes,
+                "growth_bytes_per_day": each.growth_bytes_per_day,
+                "days_left": each.days_left,
+            }
+            for each in room.replicasets
+        ],
     }
 
 

@@ -88,32 +88,18 @@ def _tier(tier: Json, width: int) -> Iterator[str]:
     facts = [f"{tier['bucket_count']:,} buckets"] if tier["bucket_count"] else []
     facts += [f"replication factor {tier['replication_factor']}"] if tier["replication_factor"] else []
     yield textwrap.fill(", ".join([f"Tier {printable(tier['name'])}", *facts]), width)
-    replicasets = tier["replicasets"]
-    stores = [each for each in replicasets if each["purpose"] == "storage"]
-    # Shares are of the whole tier, so a bar needs every replicaset's figure; buckets have a known total.
-    by_bytes = all(each["data_bytes"] is not None for each in stores) and any(each["data_bytes"] for each in stores)
-    figure = "data_bytes" if by_bytes else "buckets"
-    total = sum(each["data_bytes"] for each in stores) if by_bytes else tier["bucket_count"]
-    shares = {each["name"]: each[figure] / total for each in stores if total and each[figure] is not None}
-    shown = replicasets
+    replicasets = shown = tier["replicasets"]
+    figure, shares = _shares(tier)
     if len(replicasets) > _MOST_REPLICASETS:
         shown = sorted(replicasets, key=lambda each: -abs(shares.get(each["name"], 9) - (each["fair_share"] or 0)))
         shown = shown[:_MOST_REPLICASETS]
-    rows = [("replicaset", "up", "weight", "buckets", "rows", "data"), *(_cells(each, tier) for each in shown)]
-    columns = {column[0]: column for column in zip(*rows, strict=True)}
-    for dispensable in ("weight", "data", "rows"):
-        if sum(2 + max(map(len, column)) for column in columns.values()) + len("  OFFLINE") > width:
-            del columns[dispensable]
-    names, *figures = ([cell.rjust(max(map(len, column))) for cell in column] for column in columns.values())
-    lines = [
-        "  " + "  ".join([name.lstrip().ljust(len(name)), *cells]) for name, *cells in zip(names, *figures, strict=True)
-    ]
-    room = min(width - len(lines[0]) - 8, _LONGEST_BAR)
-    largest = max([*shares.values(), *(each["fair_share"] or 0 for each in stores)], default=0)
+    heading, *lines = _table([_cells(each, tier) for each in shown], width)
+    room = min(width - len(heading) - 8, _LONGEST_BAR)
+    largest = max([*shares.values(), *(each["fair_share"] or 0 for each in replicasets)], default=0)
     has_bars = room >= 8 and largest > 0 and bool(shares)
-    legend = f"  {'data' if by_bytes else 'buckets'} (| is fair)"
-    yield lines[0] + (legend if has_bars and len(lines[0] + legend) <= width else "")
-    for line, each in zip(lines[1:], shown, strict=True):
+    legend = f"  {figure} (| is fair)"
+    yield heading + (legend if has_bars and len(heading + legend) <= width else "")
+    for line, each in zip(lines, shown, strict=True):
         if each["offline"]:
             yield f"{line}  {paint('OFFLINE', 'critical')}"
         elif has_bars and (share := shares.get(each["name"])) is not None:
@@ -123,6 +109,31 @@ def _tier(tier: Json, width: int) -> Iterator[str]:
             yield line if each["purpose"] == "storage" else f"{line}  {each['purpose']}"
     if len(shown) < len(replicasets):
         yield f"  and {len(replicasets) - len(shown)} more that are nearer their share; --format json lists all"
+    if tier["capacity"]:
+        yield wrap(tier["capacity"]["summary"], width, "  Capacity: ")
+
+
+def _shares(tier: Json) -> tuple[str, dict[str, float]]:
+    """What the bars show, and each replicaset's share of it. Bytes need every figure; buckets have a known total."""
+    storages = [each for each in tier["replicasets"] if each["purpose"] == "storage"]
+    sizes = {each["name"]: each["data_bytes"] for each in storages}
+    if None not in sizes.values() and (total := sum(sizes.values())):
+        return "data", {name: size / total for name, size in sizes.items()}
+    counted = [each for each in storages if tier["bucket_count"] and each["buckets"] is not None]
+    return "buckets", {each["name"]: each["buckets"] / tier["bucket_count"] for each in counted}
+
+
+def _table(rows: list[tuple[str, ...]], width: int) -> list[str]:
+    """With its heading, and without the columns that do not fit."""
+    heading = ("replicaset", "up", "weight", "buckets", "rows", "data")
+    columns = {column[0]: column for column in zip(heading, *rows, strict=True)}
+    widths = {title: max(map(len, column)) for title, column in columns.items()}
+    for dispensable in ("weight", "data", "rows"):
+        if sum(2 + widths[title] for title in columns) + len("  OFFLINE") > width:
+            del columns[dispensable]
+    names = [name.ljust(widths["replicaset"]) for name in columns.pop("replicaset")]
+    figures = [[cell.rjust(widths[title]) for cell in column] for title, column in columns.items()]
+    return ["  " + "  ".join(cells) for cells in zip(names, *figures, strict=True)]
 
 
 def _cells(replicaset: Json, tier: Json) -> tuple[str, ...]:
