@@ -93,7 +93,7 @@ class ClusterSettings:
 class RuleSettings:
     selector: str = ""  # PromQL label matchers without braces, such as job="shardwatch"
     replica_labels: tuple[str, ...] = ("instance", "pod")  # the labels that tell two exporters apart
-    runbook_url: str = "docs/runbooks"  # where the reader of an alert finds the runbooks
+    runbook_url: str = ""  # where exported runbooks are published; by default, links lead to the exporter
 
 
 @dataclass(frozen=True)
