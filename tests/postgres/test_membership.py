@@ -1,13 +1,13 @@
 """Who is down, and who is merely out of our reach."""
 
 import pytest
-from benchmarks.made_up_citus import answer
 
-from postgres.replays import change, found, last_look, recorded, server, silence
+from postgres.replays import change, finding, found, last_look, recorded, reply, server, silence
 from shardwatch.addresses import Endpoint
+from shardwatch.memory import Notes
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems.postgres import queries
-from shardwatch.transports.recorder import viewpoint
+from shardwatch.transports.recording import Viewpoint
 
 SHARDS = 26110, 26111, 26120, 26121  # of postgres/fdw: two primaries, each followed by its standby
 
@@ -15,7 +15,7 @@ SHARDS = 26110, 26111, 26120, 26121  # of postgres/fdw: two primaries, each foll
 @pytest.mark.parametrize(("name", "address"), [("worker1-a", "127.0.0.1:26010"), ("worker1-b", "127.0.0.1:26011")])
 async def test_a_server_whose_peer_still_replicates_with_it_is_only_unreachable(name, address):
     recording = recorded("citus/healthy", 0, 0)
-    silence(recording, 1, name, why="timeout")
+    silence(recording, 1, name, kind="silence")
     assert found(await last_look(recording)) == {("InstanceUnreachable", address)}
 
 
@@ -29,24 +29,35 @@ async def test_a_shard_that_was_down_before_we_started_is_offline_if_another_ans
     assert ("ReplicasetOffline", "group-2") in found(await last_look(recorded("citus/worker-down", 2)))
 
 
+@pytest.mark.parametrize("kind", ["tls_failed", "too_slow", "own_trouble", "wrong_database"])
+async def test_a_shard_that_turns_us_away_or_that_we_fail_to_call_is_not_offline(kind):
+    recording = recorded("postgres/fdw", 0, 0)
+    silence(recording, 1, "shard1-a", kind=kind)
+    assert found(await last_look(recording)) == {("InstanceUnreachable", "127.0.0.1:26110")}
+
+
 @pytest.mark.parametrize(
-    "why",
+    ("message", "check"),
     [
-        "FATAL:  sorry, too many clients already",
-        "FATAL:  no more connections allowed (max_client_conn)",
-        "SSL error: certificate verify failed",
-        "server does not support SSL, but SSL was required",
+        ("sorry, too many clients already", "ConnectionsExhausted"),
+        ("too many connections for role", "InstanceUnreachable"),
     ],
 )
-async def test_a_shard_that_has_no_room_for_us_or_fails_our_tls_is_not_offline(why):
+async def test_a_shard_that_has_no_room_for_us_is_not_offline(message, check):
     recording = recorded("postgres/fdw", 0, 0)
-    silence(recording, 1, "shard1-a", why=why)
-    assert found(await last_look(recording)) == {("InstanceUnreachable", "127.0.0.1:26110")}
+    silence(recording, 1, "shard1-a", kind="too_many_connections", message=message)
+    assert found(await last_look(recording)) == {(check, "127.0.0.1:26110")}
+
+
+async def test_a_shard_in_crash_recovery_is_offline_and_is_not_to_be_restarted():
+    recording = recorded("postgres/fdw", 0, 0)
+    silence(recording, 1, "shard1-a", kind="not_serving", message="the database system is in recovery mode")
+    assert "Let a recovery finish" in finding(await last_look(recording), "ReplicasetOffline").fix
 
 
 async def test_total_silence_is_one_finding_and_the_members_are_remembered():
     recording = recorded("citus/healthy", 0, 0)
-    silence(recording, 1, *(instance.name for instance in recording.frames[1].instances))
+    silence(recording, 1, *(instance.name for instance in recording.frames[1].servers))
     snapshot = await last_look(recording)
     assert found(snapshot) == {("ClusterUnreachable", "")}
     assert [instance.reachable for instance in snapshot.cluster.instances] == [False] * 6
@@ -65,7 +76,7 @@ async def test_any_citus_node_leads_to_all(port):
 
 async def test_the_address_map_moves_the_call_and_not_the_name():
     recording = recorded("citus/healthy", 0)
-    server(recording, 0, "worker1-a").addresses["pgproto"] = "gateway:15432"
+    server(recording, 0, "worker1-a").address = "gateway:15432"
     snapshot = await last_look(recording, address_map={"127.0.0.1:26010": "gateway:15432"})
     assert snapshot.ready
     assert ("127.0.0.1:26010", "gateway:15432") in {(i.name, i.address) for i in snapshot.cluster.instances}
@@ -92,20 +103,73 @@ async def test_a_plain_list_forms_replicasets_and_calls_nothing_missing():
     assert (found(snapshot), snapshot.waiting_for) == (set(), ())
 
 
-@pytest.mark.parametrize("frames", [(0, 2), (2,)], ids=["seen to fall", "down before we started"])
-async def test_a_listed_primary_is_down(frames):
-    assert found(await last_look(recorded("postgres/fdw", *frames), *SHARDS)) == {
+async def test_a_listed_primary_falls():
+    assert found(await last_look(recorded("postgres/fdw", 0, 2), *SHARDS)) == {
         ("InstanceOffline", "127.0.0.1:26110"),
-        ("ReplicasetReadOnly", "127.0.0.1:26110" if len(frames) == 2 else "127.0.0.1:26111"),
+        ("ReplicasetReadOnly", "127.0.0.1:26110"),
     }
+
+
+@pytest.mark.parametrize("down", [["shard1-a"], ["shard1-a", "shard2-a"], ["shard1-a", "shard1-b"]])
+async def test_a_restart_changes_no_name_and_no_finding(down):
+    recording, notes = recorded("postgres/fdw", 0, 0), Notes()
+    silence(recording, 1, *down)
+    for name in ("shard1", "shard2"):
+        if f"{name}-a" in down:
+            reply(server(recording, 1, f"{name}-b"), queries.RECEIVER)
+    before = await last_look(recording, *SHARDS, notes=notes)
+    del recording.frames[0]
+    after = await last_look(recording, *SHARDS, notes=notes)
+    assert found(after) == found(before) != set()
+    assert not any(each.unknown_because for each in after.findings)
+    assert [i.subject for i in after.cluster.instances] == [i.subject for i in before.cluster.instances]
+
+
+async def test_a_listed_server_that_never_answered_is_a_warning_that_says_what_it_may_be():
+    recording = recorded("postgres/fdw", 0)
+    silence(recording, 0, "shard1-a", "shard1-b")
+    snapshot = await last_look(recording, 26110, 26120)
+    assert found(snapshot) == {("InstanceUnreachable", "127.0.0.1:26110")}
+    assert "may be a standby or a whole shard" in finding(snapshot, "InstanceUnreachable").message
+    named = {Endpoint("127.0.0.1", 26110): "east"}
+    assert ("ReplicasetOffline", "east") in found(await last_look(recording, 26110, 26120, replicasets=named))
+
+
+async def test_a_coordinator_that_is_down_at_a_restart_hides_no_shard():
+    recording, notes = recorded("postgres/fdw", 0, 0), Notes()
+    silence(recording, 1, "coord", "shard1-a")
+    before = await last_look(recording, notes=notes)
+    del recording.frames[0]
+    after = await last_look(recording, notes=notes)
+    assert found(after) == found(before) == {("ReplicasetOffline", "coordinator"), ("ReplicasetOffline", "shard1")}
+    assert not any(each.unknown_because for each in after.findings)
+
+
+async def test_the_only_seed_is_dead_at_a_restart():
+    notes = Notes()
+    await last_look(recorded("citus/healthy", 0), 26010, notes=notes)
+    recording = recorded("citus/healthy", 0)
+    silence(recording, 0, "worker1-a")
+    snapshot = await last_look(recording, 26010, notes=notes)
+    assert [i.address for i in snapshot.cluster.instances if not i.reachable] == ["127.0.0.1:26010"]
+
+
+async def test_a_new_cluster_at_an_old_address_starts_clean():
+    notes = Notes()
+    assert found(await last_look(recorded("postgres/fdw", 0, 2), notes=notes))
+    recording = recorded("postgres/fdw", 0)
+    change(server(recording, 0, "coord"), queries.INSTANCE, system_id="1")
+    server(recording, 0, "coord").replies["fdw_partitions"] = []
+    silence(recording, 0, "shard1-a", "shard2-a")
+    snapshot = await last_look(recording, notes=notes)
+    assert (found(snapshot), snapshot.cluster.identity, len(snapshot.cluster.instances)) == (set(), {"1"}, 1)
 
 
 async def test_a_recording_keeps_the_names_of_replicasets():
     recording = recorded("postgres/fdw", 0)
     seeds = tuple(Endpoint("127.0.0.1", port) for port in SHARDS)
     named = {seeds[0]: "east", seeds[2]: "west"}
-    server(recording, 0, "shard1-a").sql["SELECT version()"] = answer([{"version": "PostgreSQL 15.18"}])
-    recording.viewpoint = viewpoint(ClusterSettings("bank", "postgres", seeds, replicasets=named))
+    recording.viewpoint = Viewpoint.of(ClusterSettings("bank", "postgres", seeds, replicasets=named))
     snapshot = await last_look(recording)
     assert {r.name: len(r.members) for r in snapshot.cluster.replicasets} == {"east": 2, "west": 2}
 

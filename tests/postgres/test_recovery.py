@@ -1,17 +1,16 @@
 """Prepared transactions, synchronous standbys, slots and archives, on recordings of real faults."""
 
 import pytest
-from benchmarks.made_up_citus import answer
 
-from postgres.replays import change, found, last_look, recorded, server
+from postgres.replays import change, finding, found, last_look, recorded, reply, server
 from shardwatch.cli.demo import SCENARIOS
+from shardwatch.memory import Notes
 from shardwatch.outputs import recovery_gauges
 from shardwatch.polling.observer import play
-from shardwatch.recording import load
 from shardwatch.systems.postgres import queries
 from shardwatch.systems.postgres.grants import grants
 from shardwatch.systems.postgres.wal import sync_standbys_wanted
-from shardwatch.transports.replay import replay_settings
+from shardwatch.transports.recording_file import load
 
 WORKER_1, WORKER_2 = "127.0.0.1:26010", "127.0.0.1:26020"
 
@@ -71,26 +70,49 @@ async def test_a_failover_would_lose_what_was_written_since_the_standby_stopped(
     assert exported(recovery_gauges.replication_slots, snapshot, WORKER_2) == [(0, "active"), (1, "inactive")]
 
 
-@pytest.mark.parametrize(
-    ("frames", "fires"),
-    [((2, 2), False), ((2, 3), True), ((2, 3, 3), True), ((2, 3, 2), False), ((2, 3, 4), False)],
-    ids=["idle", "grows", "stands", "advanced", "active again"],
-)
-async def test_an_inactive_slot(frames, fires):
-    assert (("SlotRetainsWal", WORKER_2) in found(await last_look(recorded("citus/standby-down", *frames)))) == fires
+async def slot_findings(holder, states):
+    """After a poll, 5 seconds apart, for each (active, confirmed MiB, retained MiB) of one slot."""
+    recording = recorded("citus/healthy", *[0] * len(states))
+    for frame, (active, confirmed, retained) in enumerate(states):
+        slot = {"slot_name": "feed", "slot_type": "logical", "active": active, "confirmed": confirmed * 2**20}
+        reply(server(recording, frame, holder), queries.SLOTS, slot | {"retained_bytes": int(retained * 2**20)})
+    findings = (await last_look(recording)).findings
+    return [each.labels["reason"] for each in findings if each.check.name == "SlotRetainsWal"]
 
 
 @pytest.mark.parametrize(
-    ("retained", "fires"),
-    [([0, 50, 90], False), ([0, 50, 10, 60] * 10, False), ([50, 0, *range(1, 30)], True), (range(30), True)],
-    ids=["just seen", "advanced now and then", "no longer advanced", "never advanced"],
+    ("holder", "states", "reasons"),
+    [
+        pytest.param("worker1-a", [(False, 0, 0.05), (False, 0, 0.09)], [], id="it holds next to nothing"),
+        pytest.param("worker1-a", [(False, 0, 50)], ["inactive"], id="abandoned before we started"),
+        pytest.param("worker1-a", [(False, n // 6, 50 + n) for n in range(40)], [], id="read in batches"),
+        pytest.param("worker1-a", [(True, n // 12, 50 + n) for n in range(40)], [], id="confirmed once a minute"),
+        pytest.param("worker1-a", [(True, 0, 50 + n) for n in range(20)], ["stuck"], id="never confirmed"),
+        pytest.param("worker1-a", [(n % 2 > 0, 0, 50) for n in range(4)], ["inactive"], id="its reader keeps failing"),
+        pytest.param("worker1-a", [(False, 0, 50), (True, 40, 10)], [], id="its reader is back"),
+        pytest.param("worker1-b", [(False, 0, 50), (False, 0, 90)], [], id="a standby's copy, just seen"),
+        pytest.param("worker1-b", [(False, n // 6, 50) for n in range(40)], [], id="a copy that is advanced"),
+        pytest.param("worker1-b", [(False, 0, 50)] * 20, ["inactive"], id="a copy that is not"),
+    ],
 )
-async def test_a_standby_s_copy_of_a_slot(retained, fires):
-    recording = recorded("citus/healthy", *[0] * len(retained))
-    for frame, held in enumerate(retained):
-        slot = {"slot_name": "peer", "slot_type": "physical", "active": False, "retained_bytes": held}
-        server(recording, frame, "worker1-b").sql[queries.SLOTS] = answer([slot])
-    assert found(await last_look(recording)) == ({("SlotRetainsWal", "127.0.0.1:26011")} if fires else set())
+async def test_a_slot(holder, states, reasons):
+    assert await slot_findings(holder, states) == reasons
+
+
+async def test_an_abandoned_slot_stays_over_a_restart():
+    notes = Notes()
+    before = finding(await last_look(recorded("citus/standby-down", 2, 3), notes=notes), "SlotRetainsWal")
+    after = finding(await last_look(recorded("citus/standby-down", 3), notes=notes), "SlotRetainsWal")
+    assert (after.since, after.unknown_because) == (before.since, "")
+
+
+async def test_a_failover_that_would_lose_over_30_seconds_is_found_and_stays_over_a_restart():
+    notes = Notes()
+    assert "FailoverWouldLoseData" not in dict(found(await last_look(recorded("citus/standby-down", 0, *[3] * 6))))
+    snapshot = await last_look(recorded("citus/standby-down", 0, *[3] * 8), notes=notes)
+    assert "last 35 s, which is 9.2 MiB" in finding(snapshot, "FailoverWouldLoseData").message
+    assert "FailoverWouldLoseData" in dict(found(await last_look(recorded("citus/standby-down", 3), notes=notes)))
+    assert "FailoverWouldLoseData" not in dict(found(await last_look(recorded("citus/standby-down", 4), notes=notes)))
 
 
 async def test_an_archive_that_is_catching_up_is_behind_but_not_failing():
@@ -106,7 +128,7 @@ async def test_an_archive_that_is_catching_up_is_behind_but_not_failing():
 async def test_a_server_that_falls_silent_is_unknown_and_not_recovered():
     snapshot = await last_look(recorded("citus/worker-down", 0, 1))
     unknown = {check.name for check, what in snapshot.diagnosis.unknown if what.subject.instance_name == WORKER_2}
-    assert unknown >= {"InDoubtTransactions", "SyncReplicaMissing", "ArchiveFailing", "SlotRetainsWal"}
+    assert unknown >= {"InDoubtTransactions", "ArchiveFailing", "SlotRetainsWal"}
 
 
 def test_the_role_s_name_stays_a_name():
@@ -115,6 +137,6 @@ def test_the_role_s_name_stays_a_name():
 
 async def test_the_demo_plays_through_its_fault():
     demo = load(SCENARIOS["postgres-in-doubt"])
-    looks = [await play(demo, replay_settings(demo), frame) for frame in range(len(demo.frames))]
+    looks = [await play(demo, demo.viewpoint.settings(), frame) for frame in range(len(demo.frames))]
     assert [len({f for f in found(look) if f[0] == "InDoubtTransactions"}) for look in looks] == [0, 0, 2, 2, 1, 0]
     assert (looks[0].ready, looks[1].ready, looks[-1].ready) == (True, False, True)

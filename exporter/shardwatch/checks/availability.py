@@ -104,6 +104,8 @@ def empty_replicaset_offline(replicaset: Replicaset, view: View) -> Result:
     caused_by=(
         Cause("ReplicasetOffline"),
         Cause("RaftNoLeader"),
+        Cause("RaftQuorumAtRisk"),
+        Cause("PatroniNoLeader"),
         Cause("ReplicasetReadOnly"),
         Cause("MultipleMasters"),
         Cause("SyncReplicaMissing", within=REPLICASET),
@@ -147,4 +149,6 @@ def instance_unreachable(instance: Instance, view: View) -> Result:
         return WELL
     if instance.name in view.cluster.down:
         return GaveWay("InstanceOffline")
+    if instance.sessions and instance.sessions.refuses_connections:
+        return GaveWay("ConnectionsExhausted")
     return Measure(1, {"address": instance.address or "any address", "why": instance.unreachable_reason or "no answer"})

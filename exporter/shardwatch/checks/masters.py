@@ -29,6 +29,8 @@ def replicaset_read_only(replicaset: Replicaset, view: View) -> Result:
         return NOT_APPLICABLE
     if replicaset.offline:
         return GaveWay("ReplicasetOffline")
+    if replicaset.redundancy and replicaset.redundancy.manager and replicaset.redundancy.manager.leaderless:
+        return GaveWay("PatroniNoLeader")
     master = replicaset.routed_to
     candidates = [member for member in ([master] if master else replicaset.members) if member.reachable is not None]
     standing = [member for member in candidates if not member.down]

@@ -17,7 +17,7 @@ def unread(instance: Instance, view: View) -> Unknown | NotApplicable:
     "SyncReplicaMissing",
     scope=INSTANCE,
     severity=Severity.CRITICAL,
-    hold=minutes(1),
+    hold=30,
     unit=Unit.COUNT,
     metric="instance_missing_sync_standbys",
     needs=Feature.RECOVERY,
@@ -72,34 +72,42 @@ def archive_stalled(instance: Instance, view: View) -> Result:
 
 
 @check(
-    "SlotRetainsWal",
+    "FailoverWouldLoseData",
     scope=INSTANCE,
     severity=Severity.WARNING,
-    hold=minutes(30),
-    unit=Unit.BYTES,
-    metric="instance_abandoned_slot_bytes",
+    hold=minutes(5),
+    unit=Unit.SECONDS,
+    metric="instance_unreplicated_seconds",
+    above=30,
     needs=Feature.RECOVERY,
     caused_by=(
-        Cause("ReplicasetReadOnly"),
         Cause("MultipleMasters"),
-        Cause("SyncReplicaMissing", within=REPLICASET),
+        Cause("SyncReplicaMissing"),
         Cause("ReplicationBroken"),
         Cause("InstanceOffline", within=REPLICASET),
+        Cause("ReplicationLag", within=REPLICASET),
     ),
-    summary="An unused replication slot is piling up WAL",
+    summary="A failover would lose recent commits",
     says=(
-        "Nothing reads the slot {slot} on {instance_name}, and it holds {value:bytes} of WAL.",
-        "That grows with every write, and the server stops when its disk is full.",
+        "No standby has what {instance_name} wrote in the last {value:duration}, which is {bytes:bytes} of WAL.",
+        "A failover now would lose that.",
     ),
-    fix="Start whatever reads {slot}, or drop the slot if that is gone for good.",
+    fix="Bring a standby of {instance_name} up to date, and do not fail over before then.",
 )
-def abandoned_slots(instance: Instance, view: View) -> Result:
-    """The most WAL held by a slot that has gained some while inactive."""
-    if instance.recovery is None or (slots := instance.recovery.slots) is None:
+def failover_loss(instance: Instance, view: View) -> Result:
+    """The age of the oldest WAL of a primary that none of its standbys has flushed."""
+    if (recovery := instance.recovery) is None:
         return unread(instance, view)
-    if growing := [slot for slot in slots if slot.growing]:
-        worst = max(growing, key=lambda slot: slot.retained_bytes)
-        return Measure(worst.retained_bytes, {"slot": worst.name})
-    if any(slot.growing is None for slot in slots):
-        return Unknown("an inactive slot has not been watched for long enough")
-    return WELL
+    before = view.open.get(instance.subject)
+    if (loss := recovery.failover_loss) is None:
+        if before and instance.read_only is False and recovery.sync_present is None:
+            return unread(instance, view)
+        return GaveWay("StandbysMissing") if before and _has_lost_standbys(instance, view) else NOT_APPLICABLE
+    if before and loss.may_be_older and loss.seconds < float(before.get("value") or 0):
+        return Unknown("the WAL that its standbys lack is older than this shardwatch process")
+    return Measure(loss.seconds, {"bytes": loss.bytes}) if loss.seconds else WELL
+
+
+def _has_lost_standbys(instance: Instance, view: View) -> bool:
+    redundancy = view.cluster.replicaset_of(instance.subject).redundancy
+    return redundancy is not None and len(redundancy.standbys) < redundancy.standbys_wanted

@@ -38,7 +38,6 @@ class Slot(NamedTuple):
     name: str
     active: bool
     retained_bytes: float
-    growing: bool | None = False  # it has gained WAL while inactive; None if it is too soon to tell
     stalled: bool | None = False  # nothing moves it forward; None if it is too soon to tell
     lost: bool = False  # the WAL that its reader needs has been removed
     logical: bool = False
@@ -65,6 +64,7 @@ class Recovery:
     """Prepared transactions, synchronous standbys, slots and the archive of one server."""
 
     prepared: tuple[Prepared, ...] | None = ()
+    max_prepared: int | None = None
     sync_wanted: int = 0  # standbys that must confirm each commit
     sync_present: int | None = 0
     waiting_commits: int | None = None
@@ -94,6 +94,7 @@ class Manager(NamedTuple):
     paused: bool | None = None
     store_lost: bool | None = None  # it cannot reach etcd, or whichever store holds the leader's lock
     failsafe: bool = False  # so it keeps the leader only while every member answers
+    leaderless: bool = False  # by a cause that is not this replicaset's alone
     stopped_on: tuple[str, ...] = ()  # instances that run while their Patroni does not
 
     @property

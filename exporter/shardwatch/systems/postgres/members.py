@@ -1,119 +1,158 @@
-"""A group's servers as the model's replicaset. PostgreSQL declares no failures, so they are inferred here."""
+"""Which servers to call, and what each said of itself when it last answered. This outlives the process."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from shardwatch.addresses import Endpoint
-from shardwatch.model import Instance, Load, Purpose, Replicaset, State, Subject
-from shardwatch.model.recovery import Recovery, StaleMetadata
+from shardwatch.addresses import Endpoint, dial
+from shardwatch.memory.notes import Notes
+from shardwatch.model import Purpose
+from shardwatch.settings import ClusterSettings
 from shardwatch.systems.postgres import queries
-from shardwatch.systems.postgres.cells import number
-from shardwatch.systems.postgres.layout import Group, Node, Probes, Survey
+from shardwatch.systems.postgres.cells import endpoint, number, text
+from shardwatch.systems.postgres.grouping import Grouping, Member, find_aliases
+from shardwatch.systems.postgres.layout import Group, Node, Probes
 from shardwatch.systems.postgres.probe import Probe
-from shardwatch.systems.postgres.roster import Identity
-from shardwatch.systems.postgres.standbys import Link, match
+
+_NOTE = "postgres.members.1"
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """All that one poll saw."""
+class _Note:
+    members: list[tuple[Endpoint, Member]]
+    discovered: list[tuple[Endpoint, Endpoint]]
+    declared: list[Group]
 
-    groups: Sequence[Group]
-    probes: Probes
-    identities: Mapping[Endpoint, Identity]
-    recoveries: Mapping[Endpoint, Recovery]
-    survey: Survey
 
-    def replicaset(self, group: Group) -> Replicaset:
-        matched, unaddressed = match(group, self.probes, self.identities)
-        members = [self._instance(group, node, matched.get(node)) for node in group.nodes]
-        master = group.routed_to or group.primary(self.probes)
-        buckets = self.survey.buckets.get(group.name)
-        purpose = group.purpose if buckets is None else Purpose.STORAGE
-        return Replicaset(
-            Subject(group.tier, group.name),
-            (*members, *_unaddressed(group, unaddressed)),
-            master=master.name if master else None,
-            purpose=purpose,
-            weight=group.weight if purpose is Purpose.STORAGE else None,
-            zero_weight=group.zero_weight if buckets and buckets.owned else "user",
-            buckets=buckets,
+class Members:
+    def __init__(self, settings: ClusterSettings, notes: Notes) -> None:
+        self._settings = settings
+        self._notes = notes
+        note = notes.read(_NOTE, _Note) or _Note([], [], [])
+        self.known: Mapping[Endpoint, Member] = dict(note.members)
+        self.declared: Sequence[Group] = note.declared
+        self._discovered = dict(note.discovered)  # servers that nobody lists, each with the member that told us of it
+        self._aliases: set[Endpoint] = set()  # second addresses of servers that we already call
+        self._out_of_reach: set[Endpoint] = set()  # discovered, and given up without ever an answer
+        self._groups: list[Group] = []
+        self._grouped_for: Hashable = None
+
+    def identity(self, probes: Probes) -> frozenset[str]:
+        """With the servers that are only remembered, unless every address that we were given leads to a stranger."""
+        answering = frozenset(server.system_id for server in probes.values() if server.system_id)
+        remembered = frozenset(member.system_id for member in self.known.values() if member.system_id)
+        seeds = [probes[at] for at in self._settings.seeds if at in self.known and at in probes]
+        if seeds and all(server.system_id for server in seeds) and not answering & remembered:
+            return answering
+        return answering | remembered
+
+    def endpoints(self, *, aliases: bool = False) -> list[Endpoint]:
+        """An alias is worth calling now and then, as it may have come to lead elsewhere."""
+        listed = [node.at for group in self.declared for node in group.nodes]
+        return list(dict.fromkeys([*listed, *(at for at in self._given() if aliases or at not in self._aliases)]))
+
+    def declare(self, groups: Sequence[Group], probes: Probes) -> None:
+        """Takes the cluster's own list. Without one, the last stands for as long as its coordinator cannot be read."""
+        coordinators = (n for group in self.declared if group.purpose is Purpose.COORDINATOR for n in group.nodes)
+        if groups or any(node.at in probes and probes[node.at].readable for node in coordinators):
+            self.declared = groups
+
+    def discover(self, at: Endpoint, told_by: Endpoint) -> None:
+        if at not in self._settings.seeds and at not in self._out_of_reach:
+            self._discovered.setdefault(at, told_by)
+
+    def is_discovered(self, node: Node) -> bool:
+        return node.at in self._discovered
+
+    def follow_standbys(self, probes: Probes) -> None:
+        """Adds the upstream of each standby whose primary we have no address for."""
+        led = {server.system_id for server in probes.values() if server.writable}
+        for at in self._given():
+            server = probes.get(at)
+            if server and server.streaming and server.system_id not in led:
+                upstream = self._upstream(server)
+                if upstream and upstream not in probes:
+                    self._out_of_reach.discard(upstream)
+                    self.discover(upstream, at)
+
+    def let_go(self, node: Node) -> None:
+        """Stops calling it, if we found it by ourselves."""
+        if self._discovered.pop(node.at, None) and node.at not in self.known:
+            self._out_of_reach.add(node.at)
+
+    def groups(self, probes: Probes, unlisted: Purpose) -> list[Group]:
+        """The declared groups, with each other server in the one that it belongs to."""
+        states = [(at, self._state(server)) for at, server in probes.items()]
+        grouped_for = (tuple(self.declared), unlisted, tuple(states), tuple(self._discovered))
+        if grouped_for != self._grouped_for:
+            self._grouped_for = grouped_for
+            self._regroup(probes, unlisted)
+        return self._groups
+
+    @staticmethod
+    def _state(server: Probe) -> Hashable:
+        """All that a server's place depends on."""
+        rows = server.row(queries.RECEIVER), server.row(queries.STANDBY_SETTINGS)
+        started = server.row(queries.INSTANCE).get("started")
+        return server.standby, server.facts, started, *(tuple(row.values()) for row in rows)
+
+    def _regroup(self, probes: Probes, unlisted: Purpose) -> None:
+        settings = self._settings
+        known = {**self.known, **{at: self._describe(server) for at, server in probes.items() if server.readable}}
+        listed = {node.at for group in self.declared for node in group.nodes}
+        self._discovered = {at: peer for at, peer in self._discovered.items() if self._belongs(at, listed, known)}
+        found = find_aliases(probes, known, listed | settings.replicasets.keys(), settings.timeout)
+        self._aliases = {at for at in self._aliases if at not in probes or not probes[at].readable} | found
+        others = [at for at in self._given() if at in probes and at not in listed and at not in self._aliases]
+        groups = Grouping(probes, known, settings.replicasets, self._discovered).groups(self.declared, others, unlisted)
+        self._groups = [_weighted(group, settings.weights) for group in groups]
+        self.known = dict(_placed(self._groups, known, listed | settings.replicasets.keys()))
+        self._notes.write(_NOTE, _Note(list(self.known.items()), list(self._discovered.items()), list(self.declared)))
+
+    def _belongs(self, at: Endpoint, listed: set[Endpoint], known: Mapping[Endpoint, Member]) -> bool:
+        """Whether a discovered server is still a copy of one that somebody lists."""
+        stated = listed.union(self._settings.seeds)
+        if at not in known:
+            return self._discovered[at] in stated or self._discovered[at] in self._discovered
+        return any(known[other].system_id == known[at].system_id for other in stated if other in known)
+
+    def _describe(self, server: Probe) -> Member:
+        before = self.known.get(server.at)
+        if before is None or (server.system_id and before.system_id != server.system_id):
+            before = Member(server.system_id)
+        member = replace(before, cluster_name=server.facts.cluster_name, patroni=server.facts.patroni)
+        if not server.standby:
+            return replace(member, standby=False, apply_delay=0.0, upstream=None)
+        configured = server.row(queries.STANDBY_SETTINGS)
+        source = server.row(queries.RECEIVER) or configured
+        return replace(
+            member,
+            standby=True,
+            slot=text(source, "slot_name") if "slot_name" in source else before.slot,
+            upstream=self._upstream(server) or before.upstream,
+            apply_delay=number(configured, "apply_delay") or 0.0,
         )
 
-    def _instance(self, group: Group, node: Node, link: Link | None) -> Instance:
-        server = self.probes[node.at]
-        delay = self.identities.get(node.at, Identity()).delay
-        return Instance(
-            Subject(group.tier, group.name, node.name),
-            reachable=server.answers,
-            address=str(node.at),
-            host=node.host,
-            silence="" if server.answers else str(server.error),
-            confirmed_down=server.silent and self._missed(group, node, link),
-            declared=State.OFFLINE if node.disabled else None,
-            version=f"{server.version // 10000}.{server.version % 10000}" if server.version else "",
-            uptime=number(server.instance, "uptime"),
-            read_only=server.standby,
-            broken_links=None if server.lost_stream is None else int(server.lost_stream),
-            lag=link.lag._replace(seconds=max(link.lag.seconds - delay, 0)) if link and link.lag else None,
-            load=_load(server),
-            recovery=self._recovery(group, node),
+    def _upstream(self, standby: Probe) -> Endpoint | None:
+        """The server that it streams from, or else is set to."""
+        receiver, configured = standby.row(queries.RECEIVER), standby.row(queries.STANDBY_SETTINGS)
+        sender = endpoint(text(receiver, "sender_host"), text(receiver, "sender_port")) or endpoint(
+            text(configured, "upstream_host"), text(configured, "upstream_port") or "5432"
         )
+        return dial(sender, standby.at.host, self._settings.address_map) if sender else None
 
-    @cached_property
-    def _a_shard_answers(self) -> bool:
-        storages = (group for group in self.groups if group.purpose is Purpose.STORAGE)
-        return any(self.probes[node.at].answers for group in storages for node in group.nodes)
-
-    def _missed(self, group: Group, node: Node, link: Link | None) -> bool:
-        """Whether a silent server is down, and not merely out of our reach."""
-        servers = [self.probes[member.at] for member in group.nodes]
-        if all(server.silent for server in servers):
-            # There is no second opinion to be had. Our own addresses are the suspect only if none has ever worked.
-            answered = any(server.at in self.identities for server in servers)
-            return answered or (group.purpose is not Purpose.ROUTER and self._a_shard_answers)
-        if primary := group.primary(self.probes):
-            return queries.SENDERS in self.probes[primary.at].replies and (link is None or link.lag is None)
-        # The primary is among the silent. It is down if a standby has lost it, and none has it under another address.
-        standbys = [server for server in servers if server.standby]
-        cascading = sum(len(server.replies.get(queries.SENDERS, ())) for server in standbys)
-        lost = any(server.lost_stream for server in standbys)
-        fed_from_outside = sum(bool(server.streaming) for server in standbys) > cascading
-        return lost and not fed_from_outside and (link is None or link.lag is None)
-
-    def _recovery(self, group: Group, node: Node) -> Recovery | None:
-        if (recovery := self.recoveries.get(node.at)) is None:
-            return None
-        stale = self.survey.stale.get(node.at)
-        compared = stale is not None or node.at not in self.survey.stale
-        server = self.probes[node.at]
-        if server.writable and group.routed_to not in (None, node) and self._supersedes(server, group):
-            stale = StaleMetadata.PRIMARY
-        prepared = self.survey.prepared.get(node.at, recovery.prepared)
-        return replace(recovery, prepared=prepared, stale_metadata=stale, metadata_compared=compared)
-
-    def _supersedes(self, server: Probe, group: Group) -> bool:
-        # A promotion starts a new timeline, and a server that is no primary shows none.
-        return group.routed_to is not None and server.timeline > self.probes[group.routed_to.at].timeline
+    def _given(self) -> Iterable[Endpoint]:
+        return dict.fromkeys([*self._settings.seeds, *self._discovered])
 
 
-def _unaddressed(group: Group, links: list[Link]) -> Iterator[Instance]:
-    seen: dict[str, int] = {}
-    for link in links:
-        seen[link.label] = count = seen.get(link.label, 0) + 1
-        name = f"{group.name}/{link.label}" + (f"#{count}" if count > 1 else "")
-        yield Instance(
-            Subject(group.tier, group.name, name),
-            reachable=None,
-            host=link.host,
-            confirmed_down=link.lag is None,
-            read_only=True,
-            lag=link.lag,
-        )
+def _weighted(group: Group, weights: Mapping[str, float]) -> Group:
+    return replace(group, weight=weights[group.name]) if group.name in weights else group
 
 
-def _load(server: Probe) -> Load | None:
-    row = server.row(queries.LOAD)
-    commits, rollbacks = number(row, "xact_commit"), number(row, "xact_rollback")
-    return None if commits is None or rollbacks is None else Load(server.time, commits + rollbacks)
+def _placed(
+    groups: Iterable[Group], known: Mapping[Endpoint, Member], stated: set[Endpoint]
+) -> Iterable[tuple[Endpoint, Member]]:
+    """Only a server that has answered is remembered: of any other we could only remember a guess."""
+    for group in groups:
+        for node in group.nodes:
+            if member := known.get(node.at):
+                yield node.at, replace(member, replicaset=group.name, stated=node.at in stated)

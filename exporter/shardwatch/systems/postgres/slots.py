@@ -1,4 +1,4 @@
-"""One server's replication slots, and which of the inactive ones have been abandoned."""
+"""One server's replication slots, and which of them nothing moves forward."""
 
 from typing import NamedTuple
 
@@ -6,45 +6,60 @@ from shardwatch.model.recovery import Slot
 from shardwatch.systems.postgres import queries
 from shardwatch.systems.postgres.cells import flag, number, text
 from shardwatch.systems.postgres.probe import Probe
+from shardwatch.transports import Row
 
-# A standby keeps inactive copies of slots. Patroni 4 advances them every 10 s, and PostgreSQL 17 at least every 30.
-STANDBY_PATIENCE = 120.0
+# Some slots advance in steps. Patroni 4 moves a standby's copies every 10 s, PostgreSQL 17 at least every 30 s, and
+# Debezium confirms what it has read once a minute.
+PATIENCE = 90.0
 
 
-class _Idle(NamedTuple):
-    at: float
+class _Progress(NamedTuple):
+    confirmed: float | None
     retained_bytes: float
-    since: float  # when it was first seen inactive, or last advanced
-    advanced: bool = False  # ever: something keeps it up to date without connecting
-    grown: bool | None = None  # since then; None until it is read again
+    active: bool
+    since: float  # when it was first seen as it is, or last advanced
+    advanced: bool  # we have seen it do so
 
 
 class SlotWatch:
     def __init__(self) -> None:
-        self._idle: dict[str, _Idle] = {}
+        self._progress: dict[str, _Progress] = {}
 
     def read(self, server: Probe) -> tuple[Slot, ...] | None:
-        if (rows := server.replies.get(queries.SLOTS)) is None:
+        if (rows := server.reply(queries.SLOTS)) is None:
             return None
-        slots = [
-            Slot(text(r, "slot_name"), flag(r, "active") is not False, number(r, "retained_bytes") or 0) for r in rows
-        ]
-        self._idle = {s.name: _follow(self._idle.get(s.name), s, server.time) for s in slots if not s.active}
-        return tuple(s if s.active else s._replace(growing=_abandoned(self._idle[s.name], server)) for s in slots)
+        before = self._progress
+        self._progress = {text(row, "slot_name"): _follow(before, row, server.time) for row in rows}
+        return tuple(_slot(row, self._progress[text(row, "slot_name")], server) for row in rows)
 
 
-def _follow(before: _Idle | None, slot: Slot, now: float) -> _Idle:
+def _follow(earlier: dict[str, _Progress], row: Row, now: float) -> _Progress:
+    confirmed, retained = number(row, "confirmed"), number(row, "retained_bytes") or 0.0
+    active = flag(row, "active") is not False
+    before = earlier.get(text(row, "slot_name"))
     if before is None:
-        return _Idle(now, slot.retained_bytes, now)
-    if now == before.at:
-        return before
-    if slot.retained_bytes < before.retained_bytes:
-        return _Idle(now, slot.retained_bytes, now, advanced=True, grown=False)
-    grown = bool(before.grown) or slot.retained_bytes > before.retained_bytes
-    return before._replace(at=now, retained_bytes=slot.retained_bytes, grown=grown)
+        return _Progress(confirmed, retained, active, now, advanced=False)
+    has_left = before.active and not active
+    if confirmed != before.confirmed or retained < before.retained_bytes or (active and not retained):
+        return _Progress(confirmed, retained, active, now, advanced=not has_left)
+    # A reader that connects, fails and connects again has made no progress.
+    return _Progress(confirmed, retained, active, before.since, advanced=before.advanced and not has_left)
 
 
-def _abandoned(idle: _Idle, server: Probe) -> bool | None:
-    if idle.grown and server.standby and idle.at - idle.since < STANDBY_PATIENCE:
-        return False if idle.advanced else None
-    return idle.grown
+def _slot(row: Row, progress: _Progress, server: Probe) -> Slot:
+    return Slot(
+        name=text(row, "slot_name"),
+        active=progress.active,
+        retained_bytes=progress.retained_bytes,
+        stalled=_stalled(progress, server),
+        lost=row.get("wal_status") == "lost",
+        logical=row.get("slot_type") == "logical",
+    )
+
+
+def _stalled(progress: _Progress, server: Probe) -> bool | None:
+    if server.time - progress.since >= PATIENCE:
+        return True
+    if progress.advanced:
+        return False
+    return True if server.writable and not progress.active else None

@@ -1,13 +1,14 @@
-"""One server's commits and WAL as a `Recovery`, with the little memory that failover loss needs."""
+"""One server's commits and WAL as a `Recovery`, with the little that must be followed from poll to poll."""
 
 import re
+from collections.abc import Iterable
 
 from shardwatch.model.recovery import Archive, Loss, Prepared, Recovery
 from shardwatch.systems.postgres import queries
-from shardwatch.systems.postgres.cells import integer, number, text
+from shardwatch.systems.postgres.cells import integer, number
 from shardwatch.systems.postgres.probe import Probe
 from shardwatch.systems.postgres.slots import SlotWatch
-from shardwatch.systems.postgres.standbys import links
+from shardwatch.systems.postgres.standbys import Link
 
 _LONGEST_TRAIL = 512
 _STANDBY_COUNT = re.compile(r"(?:(?:any|first)\s+)?([0-9]{1,9})\s*\(", re.IGNORECASE)
@@ -19,44 +20,46 @@ def sync_standbys_wanted(names: str) -> int:
     return int(counted[1]) if counted else int(bool(names.strip()))
 
 
-def prepared(server: Probe) -> tuple[Prepared, ...] | None:
-    if server.standby:
-        return ()
-    if (rows := server.replies.get(queries.PREPARED)) is None:
-        return None
-    ages = [(row, age) for row in rows if (age := number(row, "age")) is not None]
-    parts = tuple(Prepared(text(row, "gid"), text(row, "database"), age, text(row, "gid")) for row, age in ages)
-    return parts if parts or not rows else None
+def sync_wanted(server: Probe) -> int:
+    """With synchronous_commit off or local, a commit waits only if its own session asks to."""
+    if not server.writable or not server.facts.sync_names:
+        return 0
+    waits = server.facts.commits_wait or integer(server.row(queries.LOAD), "waiting_for_standby")
+    return sync_standbys_wanted(server.facts.sync_names) if waits else 0
 
 
 class WalWatch:
     def __init__(self) -> None:
         self._slots = SlotWatch()
         self._trail: list[tuple[float, float]] = []  # (time, WAL position), from the oldest that no standby has
+        self._first_position: float | None = None
+        self._next_xid: str | None = None
+        self._last_commit = 0.0  # the poll that last showed a new one
 
-    def recovery(self, server: Probe) -> Recovery:
-        waiting = integer(server.row(queries.LOAD), "waiting_for_standby")
-        # With these levels a commit waits only if its own session asks to.
-        waits = server.writable and (server.instance.get("sync_commit") not in ("off", "local") or bool(waiting))
-        senders = server.replies.get(queries.SENDERS)
+    def recovery(self, server: Probe, links: Iterable[Link]) -> Recovery:
+        senders = server.reply(queries.SENDERS)
         return Recovery(
-            prepared=prepared(server),
-            sync_wanted=sync_standbys_wanted(text(server.instance, "sync_names")) if waits else 0,
+            prepared=server.prepared,
+            max_prepared=server.facts.max_prepared,
+            sync_wanted=sync_wanted(server),
             sync_present=None if senders is None else sum(r.get("sync_state") in ("sync", "quorum") for r in senders),
-            waiting_commits=waiting,
+            waiting_commits=integer(server.row(queries.LOAD), "waiting_for_standby"),
             slots=self._slots.read(server),
             archiving=server.archiving,
-            archive=_archive(server),
-            failover_loss=self._loss(server) if server.writable else None,
+            archive=self._archive(server) if server.archiving else None,
+            failover_loss=self._loss(server, links) if server.writable else None,
         )
 
-    def _loss(self, primary: Probe) -> Loss | None:
+    def _loss(self, primary: Probe, links: Iterable[Link]) -> Loss | None:
         """The server times only the replay of a connected standby, so we time the WAL ourselves."""
-        known = {link: max(link.unflushed, 0) for link in links(primary) if link.unflushed is not None}
-        position = number(primary.instance, "lsn")
-        if not known or position is None or queries.SENDERS not in primary.replies:
+        known = {k: max(k.unflushed, 0) for k in links if k.upstream == primary.at and k.unflushed is not None}
+        position = number(primary.row(queries.WAL) or primary.row(queries.INSTANCE), "lsn") if known else None
+        if position is None or primary.reply(queries.SENDERS) is None:
             self._trail.clear()
+            self._first_position = None
             return None
+        if self._first_position is None:
+            self._first_position = position
         best = min(known, key=known.__getitem__)
         missing = known[best]
         trail = [point for point in self._trail if position - missing < point[1] <= position]
@@ -66,12 +69,25 @@ class WalWatch:
         seconds = primary.time - trail[0][0] if trail else 0.0
         if missing and best.lag and best.lag.backlog <= missing:
             seconds = max(seconds, best.lag.seconds)
-        return Loss(missing, seconds)
+        return Loss(missing, seconds, may_be_older=position - missing < self._first_position)
+
+    def _archive(self, server: Probe) -> Archive | None:
+        row = server.row(queries.ARCHIVER)
+        backlog, oldest = integer(row, "ready"), number(row, "oldest_ready")
+        if backlog is None or (backlog and oldest is None):
+            return None
+        oldest, since_success = max(oldest or 0, 0), number(row, "since_success")
+        if row.get("next_xid") is None or row.get("next_xid") != self._next_xid:
+            self._next_xid, self._last_commit = row.get("next_xid"), server.time
+        restorable_age = None
+        if since_success is not None:
+            all_archived = not backlog and self._last_commit < server.time - since_success
+            restorable_age = 0.0 if all_archived else max(since_success, oldest)
+        backup_age = number(server.slow_row(queries.BACKUP), "age")
+        if backup_age is not None:
+            backup_age += server.time - server.slow_time
+        return Archive(backlog, oldest, since_success, restorable_age, backup_age)
 
 
-def _archive(server: Probe) -> Archive | None:
-    row = server.row(queries.ARCHIVER)
-    backlog, oldest = integer(row, "ready"), number(row, "oldest_ready")
-    if backlog is None or (backlog and oldest is None):
-        return None
-    return Archive(backlog, max(oldest or 0, 0), number(row, "since_success"))
+def prepared(server: Probe) -> tuple[Prepared, ...] | None:  # FORMER NAMES
+    return server.prepared
