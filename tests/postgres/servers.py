@@ -155,7 +155,7 @@ class Watch:
 
         def findings():
             snapshot = self.look()
-            found = {f.check.name: f for f in snapshot.diagnosis.findings if f.check.severity is not Severity.INFO}
+            found = {f.check.name: f for f in snapshot.findings if f.check.severity is not Severity.INFO}
             assert found.keys() == set(expected), [finding.message for finding in found.values()]
             assert expected or snapshot.ready, snapshot.waiting_for
             return [found]

@@ -55,7 +55,7 @@ def test_shards_that_were_cloned_from_one_backup_are_told_apart_by_name(trio, pr
     clone.sql("SELECT pg_promote()")
     standby = trio[2].follow(primary, slot=False)
     with watching(primary, clone) as watch:
-        assert "under replicasets" in watch.sees("MultipleMasters")["MultipleMasters"].fix
+        assert "under replicasets" in watch.sees("PrimariesShareOrigin")["PrimariesShareOrigin"].fix
     with watching(primary, clone, standby, replicasets={primary.at: "east", clone.at: "west"}) as watch:
         watch.sees()
         assert {r.name: [m.name for m in r.members] for r in watch.snapshot.cluster.replicasets} == {
@@ -64,6 +64,15 @@ def test_shards_that_were_cloned_from_one_backup_are_told_apart_by_name(trio, pr
         }
         standby.sql("SELECT pg_promote()")
         assert watch.sees("MultipleMasters")["MultipleMasters"].subject.replicaset == "east"
+
+
+def test_a_promoted_standby_whose_slot_still_waits_for_it_is_a_second_primary(trio, primary):
+    standby = trio[1].follow(primary)
+    standby.sql("SELECT pg_promote()")
+    eventually(lambda: primary.sql("SELECT active FROM pg_replication_slots") == [(False,)])
+    with watching(primary, standby) as watch:
+        watch.sees("MultipleMasters")
+    primary.sql(f"SELECT pg_drop_replication_slot('{standby.name}')")
 
 
 @pytest.fixture

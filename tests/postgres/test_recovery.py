@@ -1,9 +1,11 @@
 """Prepared transactions, synchronous standbys, slots and archives, on recordings of real faults."""
 
+from pathlib import Path
+
 import pytest
 
+import shardwatch
 from postgres.replays import change, finding, found, last_look, recorded, reply, server
-from shardwatch.cli.demo import SCENARIOS
 from shardwatch.memory import Notes
 from shardwatch.outputs import recovery_gauges
 from shardwatch.polling.observer import play
@@ -136,7 +138,7 @@ def test_the_role_s_name_stays_a_name():
 
 
 async def test_the_demo_plays_through_its_fault():
-    demo = load(SCENARIOS["postgres-in-doubt"])
+    demo = load(Path(shardwatch.__file__).parent / "demos/postgres-in-doubt.json.gz")
     looks = [await play(demo, demo.viewpoint.settings(), frame) for frame in range(len(demo.frames))]
     assert [len({f for f in found(look) if f[0] == "InDoubtTransactions"}) for look in looks] == [0, 0, 2, 2, 1, 0]
     assert (looks[0].ready, looks[1].ready, looks[-1].ready) == (True, False, True)
