@@ -131,6 +131,7 @@ class Instance:
     buckets: Buckets | None = None
     bucket_count: int | None = None  # as configured on this instance
     broken_links: int | None = None  # replication links to its peers, in either direction
+    broken_peers: frozenset[str] | None = None  # the members that those links lead to, where that shows
     lag: Lag | None = None  # None on a master
     memory: Memory | None = None
     system_memory: Memory | None = None  # a separate quota for the system's own tables
@@ -142,6 +143,7 @@ class Instance:
     recovery: Recovery | None = None
     sessions: Sessions | None = None
     limits: Limits | None = None  # None on a standby
+    config_trouble: str | None = None  # a phrase if it could not apply its config; None if it does not tell
     metrics_url: str = ""
 
     def __post_init__(self) -> None:
