@@ -136,10 +136,12 @@ def test_config_check_reports_and_does_not_serve(tmp_path):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_each_demo_serves_and_says_that_it_is_a_recording(scenario, tmp_path):
+def test_each_demo_opens_on_its_fault_and_says_that_it_is_a_recording(scenario, tmp_path):
     with serving(tmp_path, scenario, command="demo") as exporter:
         eventually(lambda: exporter.values("up") == {"demo": 1})
-        assert json.loads(exporter.get("/api/v1/status"))["clusters"][0]["recording"]
+        [cluster] = json.loads(exporter.get("/api/v1/status"))["clusters"]
+        assert cluster["recording"]
+        assert cluster["verdict"] in ("warning", "critical")
     assert "This is a recording" in exporter.log.read_text()
 
 

@@ -47,6 +47,7 @@ def test_a_finding_outlives_a_reload_and_with_a_usable_folder_a_restart(usable, 
             assert [history.count(each) for each in (("opened", "InstanceOffline"), ("watch_started", None))] == [1, 1]
             assert exporter.values("state_usable") == {None: usable}
             if not usable:
+                assert b"cannot be used" in exporter.get("/")
                 eventually(lambda: "the state folder cannot be used" in exporter.log.read_text())
         with serving(tmp_path, *arguments, password=standin.password) as exporter:
             eventually(lambda: findings(exporter))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from playwright.sync_api import expect
 
 from shardwatch.addresses import Endpoint
 from shardwatch.polling.observer import play
@@ -125,3 +126,9 @@ def serving(fleet, **options):
             yield Site(listening.addresses)
         finally:
             call(stack.aclose())
+
+
+def refresh(page):
+    """Skips the wait for the page's next refresh, once the last one has ended."""
+    expect(page.locator("#age")).to_contain_text("ago")
+    page.clock.fast_forward(3000)

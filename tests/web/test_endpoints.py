@@ -1,18 +1,22 @@
 import asyncio
 import gc
 import gzip
+import re
 import socket
 import subprocess
 import sys
 import threading
+import time
 import weakref
 from dataclasses import replace
+from urllib.parse import urljoin
 
 import pytest
 from structlog.testing import capture_logs
 
 from programs import eventually
 from shardwatch.errors import UsageError
+from shardwatch.memory import Event
 from shardwatch.outputs.report import report
 from shardwatch.web import routes
 from shardwatch.web.cache import PageCache
@@ -66,6 +70,37 @@ def test_the_status_is_the_report_and_names_the_clusters_that_it_lacks(site, sho
 @pytest.mark.parametrize("path", ["/?cluster=x", "/sd?cluster=x", "/api/v1/status?cluster=x", "/static/../routes.py"])
 def test_what_is_not_there_is_404(site, path):
     assert site.ask(path).status == 404
+
+
+def test_events_by_cluster_age_and_number(shop):
+    fleet, now = Fleet(shop), time.time()
+    fleet.history = [Event(now - 7200, "gone", "left", {}, "a"), *(Event(now, "shop", "joined", {}, n) for n in "bc")]
+    with serving(fleet) as site:
+
+        def messages(query):
+            return "".join(event["message"] for event in site.ask(f"/api/v1/events?{query}").json()["events"])
+
+        assert list(map(messages, ["", "cluster=shop", "cluster=gone", "since=1h", "limit=1"])) == [
+            "abc",
+            "bc",
+            "a",
+            "bc",
+            "c",
+        ]
+        wrong = ["since=1", "limit=0", "limit=999999", "cluster=never"]
+        assert [site.ask(f"/api/v1/events?{query}").status for query in wrong] == [400, 400, 400, 404]
+
+
+def test_every_link_of_the_runbooks_opens(site):
+    seen, waiting = set(), {"/runbooks/", "/runbooks/unheard-of/ShardwatchReplicasetOffline"}
+    while waiting:
+        seen.add(path := waiting.pop())
+        reply = site.ask(path)
+        assert reply.status == 200, path
+        links = {urljoin(path, link) for link in re.findall(r'(?:href|src)="([^"#:]+)"', reply.body.decode())}
+        waiting |= links - seen
+    assert "/runbooks/citus/ShardwatchReplicasetOffline" in seen
+    assert site.ask("/runbooks/citus/ShardwatchNothing").status == 404
 
 
 def test_healthy_and_ready():

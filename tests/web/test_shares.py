@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from shardwatch import recording
-from shardwatch.polling.observer import Observer
-from shardwatch.transports.replay import Replay, replay_settings
+from shardwatch.polling.observer import ReplayObserver
+from shardwatch.transports import recording_file
+from shardwatch.web.cluster_view import ClusterView
 from shardwatch.web.shares import COLUMNS
-from shardwatch.web.status_page import ClusterView, render
+from shardwatch.web.status_page import Context, render
 from standin import Synthetic
 from web.exhibit import RECORDINGS, snapshot_of
 
@@ -53,9 +53,25 @@ def test_a_large_tier_starts_with_its_faults_and_then_its_skew():
     cluster = Synthetic(instances=60)
     cluster.skew_key("default_17", 20_000)
     cluster.stop("default_22_2", "default_29")
-    first, others = tier_of(cluster).split()
+    first, _, others = tier_of(cluster).split()
     assert [row.replicaset["name"] for row in first[:3]] == ["default_29", "default_22", "default_17"]
-    assert len({row.anchor for row in first + others}) == len(first + others) == 30
+    assert len({row.model.name for row in first + others}) == len(first + others) == 30
+
+
+def test_no_faulty_replicaset_hides_among_the_others():
+    cluster = Synthetic(instances=140)
+    cluster.stop(*(f"default_{number}_2" for number in range(10, 65)))
+    first, more_faulty, others = tier_of(cluster).split()
+    assert [len(first), len(more_faulty), len(others)] == [50, 5, 15]
+    assert [row.state for row in others] == ["ok"] * 15
+
+
+def test_a_replicaset_that_a_finding_only_names_is_marked_too():
+    view = ClusterView(snapshot_of("key-skew"))
+    [skew] = [finding for finding in view.findings if finding.check.name == "DataSkew"]
+    marked = {row.model.name for row in view.tiers[0].rows if skew in row.findings and row.state != "ok"}
+    assert marked == {name for name in ("default_1", "default_2") if name in skew.message}
+    assert marked - {skew.subject.replicaset}
 
 
 @pytest.mark.parametrize(
@@ -64,13 +80,13 @@ def test_a_large_tier_starts_with_its_faults_and_then_its_skew():
     ids=lambda path: f"{path.parent.name}/{path.name.removesuffix('.json.gz')}",
 )
 def test_every_frame_of_every_recording_gives_a_page_with_its_faults(path):
-    played = recording.load(path)
-    replay = Replay(played)
-    observer = Observer(replay_settings(played), replay)
+    played = recording_file.load(path)
+    observer = ReplayObserver(played.viewpoint.settings(), played)
     with asyncio.Runner() as runner:
         for frame in range(len(played.frames)):
-            replay.show(frame)
+            observer.replay.show(frame)
             snapshot = runner.run(observer.look())
-            page = render([snapshot], [], among_many=False, metrics_path="/metrics")
+            page = render([snapshot], snapshot.events, Context())
             assert "This is a recording" in page
-            assert all(finding.check.name in page for finding in snapshot.diagnosis.findings)
+            assert all(finding.check.name in page for finding in snapshot.findings)
+    assert "</html>" in render([snapshot], [], Context(query="e"))

@@ -3,52 +3,14 @@
 import time
 from dataclasses import replace
 
-import bcrypt
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from programs import program
 from standin import Synthetic, Table, Tier
-from web.exhibit import Fleet, serving, snapshot_of
+from web.exhibit import Fleet, refresh, serving, snapshot_of
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'{{7*7}}&amp;"
 FITS = "document.documentElement.scrollWidth <= innerWidth"
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = program("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def page(browser):
-    """A phone's screen. A script error, a dialog or a breach of the content security policy fails the test."""
-    page, troubles = browser.new_page(viewport={"width": 360, "height": 740}), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
-    page.clock.install()
-    yield page
-    page.close()
-    assert troubles == []
-
-
-def refresh(page):
-    """Skips the wait for the next refresh, once the last one has ended."""
-    expect(page.locator("#age")).to_contain_text("ago")
-    page.clock.fast_forward(3000)
-
-
-@pytest.fixture(scope="module")
-def stopped():
-    return snapshot_of("replicaset-stopped", 2)
 
 
 def test_a_stopped_replicaset(page, stopped):
@@ -106,64 +68,6 @@ def test_hostile_names_stay_text(page):
     assert page.evaluate(FITS)
 
 
-def test_it_follows_the_cluster_and_keeps_what_the_reader_opened(page, stopped):
-    fleet = Fleet(stopped)
-    with serving(fleet) as site:
-        page.goto(site.url)
-        page.get_by_text("checks could not be made").click()
-        fleet.shown = [snapshot_of("replicaset-stopped", 3)]
-        refresh(page)
-        expect(page.locator(".recording")).to_contain_text("default_2 is still gone")
-        expect(page.locator("#unknown li").first).to_be_visible()
-        expect(page.locator("#unknown summary")).to_be_focused()
-
-        fleet.shown = [snapshot_of("tiers", live=True)]
-        refresh(page)
-        expect(page).to_have_title("Healthy: shop · shardwatch")
-        expect(page.locator(".recording")).to_have_count(0)
-
-
-def test_a_selected_fix_is_not_refreshed_away(page, stopped):
-    fleet = Fleet(stopped)
-    with serving(fleet) as site:
-        page.goto(site.url)
-        expect(page.locator("#age")).to_contain_text("ago")
-        page.locator(".fix span").first.select_text()
-        fleet.shown = [snapshot_of("tiers")]
-        for _ in range(2):  # the second request shows that the first answer has been dealt with
-            with page.expect_response(f"{site.url}/"):
-                refresh(page)
-        assert page.evaluate("getSelection().toString()").startswith("Start default_2_1")
-        page.evaluate("getSelection().empty()")
-        expect(page.locator("h1")).to_have_text("Healthy")
-
-
-def test_old_data_is_called_old_whatever_the_clock_of_the_browser_says(page, stopped):
-    page.clock.set_system_time(time.time() - 86400)
-    with serving(Fleet(replace(stopped, recorded="", taken=time.time() - 3 * 3600 - 60))) as site:
-        page.goto(site.url)
-        expect(page.locator("#age")).to_have_text("3 h ago")
-        expect(page.get_by_role("alert")).to_have_text("This page is out of date. No newer poll has finished.")
-
-
-def test_it_says_when_shardwatch_is_gone_and_recovers(page, stopped):
-    with serving(Fleet(stopped)) as site:
-        page.goto(site.url)
-        expect(page.locator("#age")).to_contain_text("ago")
-    refresh(page)
-    expect(page.get_by_role("alert")).to_have_text("This page is out of date. shardwatch does not answer.")
-    with serving(Fleet(stopped), listen=[str(site.places[0])]):
-        refresh(page)
-        expect(page.get_by_role("alert")).to_be_hidden()
-
-
-def test_it_refreshes_behind_a_password_given_in_the_address(page, stopped, tmp_path):
-    (tmp_path / "web.yml").write_bytes(b"basic_auth_users:\n  alice: " + bcrypt.hashpw(b"word", bcrypt.gensalt(4)))
-    with serving(Fleet(stopped), web_config=tmp_path / "web.yml") as site:
-        page.goto(f"http://alice:word@{site.places[0]}/")
-        expect(page.locator("#age")).to_contain_text("ago")
-
-
 def test_many_clusters_are_listed_worst_first(page, stopped):
     others = snapshot_of("tiers", name="calm"), snapshot_of("all-down", 1, name="silent")
     with serving(Fleet(*others, stopped, missing=["new"])) as site:
@@ -184,11 +88,124 @@ def test_a_thousand_instances(page):
         page.goto(site.url)
         expect(page.locator(".figures")).to_contain_text("798 of 1,000")
         expect(page.locator(".map a")).to_have_count(500)
-        expect(page.locator("tbody tr:visible")).to_have_count(12)
+        expect(page.locator("tbody tr:visible")).to_have_count(50)
+        expect(page.locator(".tier summary")).to_contain_text(["151 more replicasets with a fault", "299 other"])
         expect(page.locator("tbody th").first).to_contain_text("default_77")
         expect(page.locator("article", has_text="InstanceOffline × 202").locator(".finding:visible")).to_have_count(2)
         assert page.evaluate(FITS)
 
         page.get_by_title("default_450: ok").click()
-        expect(page.locator("tr.target")).to_contain_text("default_450_1")
-        expect(page.locator("tr.target")).to_be_in_viewport()
+        expect(page.locator("#results tbody tr")).to_contain_text(["default_450_1"])
+        expect(page.locator("#results tbody tr")).to_be_in_viewport()
+
+
+def test_a_finding_says_since_when_and_leads_to_the_steps_for_its_system(page, stopped):
+    [offline] = [each for each in stopped.open_findings if each.check.name == "ReplicasetOffline"]
+    with serving(Fleet(replace(stopped, open_findings=(replace(offline, since=stopped.taken - 600),)))) as site:
+        page.goto(site.url)
+        expect(page.locator(".finding")).to_contain_text("UTC, for 10 min.")
+        page.get_by_role("link", name="Runbook", exact=True).click()
+        expect(page.locator("h1")).to_have_text("ShardwatchReplicasetOffline")
+        assert page.url.endswith("/runbooks/picodata/ShardwatchReplicasetOffline")
+        assert page.evaluate(FITS)
+        page.get_by_role("link", name="Status page").click()
+        expect(page.locator("h1")).to_have_text("Critical")
+
+
+@pytest.mark.parametrize("secure", [True, False])
+def test_a_command_is_copied_whole(page, stopped, secure):
+    facts = {**stopped.findings[0].facts, "table": "a`b'<c>"}
+    advised = replace(stopped.findings[0], facts=facts, fix_template="Run `SELECT {table:sql}\n  LIMIT 1;` there.")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    with serving(Fleet(replace(stopped, open_findings=(advised,)))) as site:
+        page.goto(site.url)
+        page.evaluate("async () => { window.clipboard = navigator.clipboard; await clipboard.writeText('') }")
+        if not secure:
+            page.evaluate("delete Navigator.prototype.clipboard")
+        page.get_by_role("button", name="Copy").click()
+        expect(page.locator(".copy[data-copied]")).to_be_visible()
+        assert page.evaluate("clipboard.readText()") == "SELECT 'a`b''<c>'\n  LIMIT 1;"
+
+
+def test_an_instance_shows_its_address_version_and_memory(page, stopped):
+    first = stopped.cluster.instances[0]
+    with serving(Fleet(stopped)) as site:
+        page.goto(site.url)
+        details = page.locator(".members li", has_text=first.name).locator("small")
+        expect(details).to_have_text(f"{first.address} 26.1.3 memory 8.5 MiB of 256.0 MiB", use_inner_text=True)
+
+
+def test_searching_finds_instances_and_tables_while_the_reader_types(page):
+    tables = [Table(f"orders_{number}", 1000 * (number + 1)) for number in range(200)]
+    cluster = Synthetic(instances=120, tables=tables)
+    snapshot = snapshot_of(cluster)
+    with serving(Fleet(snapshot, missing=["other"])) as site:
+        page.goto(f"{site.url}/?cluster=shop")
+        box = page.get_by_role("searchbox")
+        box.press_sequentially("ORDERS_19")
+        expect(page.locator("#found-tables h2")).to_have_text("11 tables")
+        expect(box).to_be_focused()
+        expect(box).to_have_value("ORDERS_19")
+
+        page.get_by_role("link", name="orders_19", exact=True).click()
+        expect(page.locator("#sizes tbody tr")).to_have_count(60)
+        rows = page.locator("#sizes td[data-title=Rows] .figure").all_inner_texts()
+        assert sum(int(text.split()[0].replace(",", "")) for text in rows) == 20_000
+        assert page.evaluate(FITS)
+
+        [wanted] = [each for each in snapshot.cluster.instances if each.name == "default_47_2"]
+        for query in (wanted.name, wanted.address):
+            box.fill("nothing like it")
+            expect(page.get_by_role("status")).to_contain_text("No instance or table matches")
+            box.fill(query)
+            expect(page.locator("#results tbody th").first).to_contain_text("default_47")
+        box.fill("")
+        expect(page.locator(".map")).to_be_visible()
+        assert page.url == f"{site.url}/?cluster=shop"
+
+
+def test_the_timeline_tells_of_an_outage_that_has_cleared(page):
+    fleet = Fleet(snapshot_of("replicaset-stopped", 4))
+    fleet.history = [event for frame in range(1, 5) for event in snapshot_of("replicaset-stopped", frame).events]
+    fleet.shown = [replace(fleet.shown[0], taken=time.time())]
+    with serving(fleet) as site:
+        page.goto(site.url)
+        expect(page.locator("#findings")).to_have_count(0)
+        expect(page.locator("#verdict")).to_contain_text("The last fault ended at")
+        page.get_by_role("link", name="See what happened").click()
+        page.locator("#earlier summary").click()
+        outage = page.locator("#timeline li", has_text="default_2 is offline")
+        expect(outage.locator("b")).to_have_text(["Resolved", "Began"])
+        expect(outage.last).to_be_visible()
+
+
+def test_more_data_offline_ranks_higher(page, stopped):
+    cluster = Synthetic(instances=20)
+    cluster.stop("default_9")
+    lost_bucket = snapshot_of("../vshard/bucket-lost-and-doubled", 2, name="one bucket")
+    with serving(Fleet(lost_bucket, snapshot_of(cluster, name="a tenth"), stopped)) as site:
+        page.goto(site.url)
+        expect(page.locator(".fleet .state")).to_have_text(["Critical"] * 3)
+        expect(page.locator(".fleet a")).to_have_text(["shop", "a tenth", "one bucket"])
+        page.get_by_role("searchbox").fill("default_9_1")
+        expect(page.locator(".fleet a")).to_have_text(["a tenth"])
+
+
+def test_a_cluster_that_is_removed_says_so(page, stopped):
+    fleet = Fleet(stopped, missing=["other"])
+    with serving(fleet) as site:
+        page.goto(f"{site.url}/?cluster=shop")
+        fleet.shown = []
+        refresh(page)
+        expect(page.locator("h1")).to_have_text("Not watched")
+        page.get_by_role("link", name="See what it watches").click()
+        expect(page.locator(".place strong")).to_have_text("other")
+
+
+def test_our_own_trouble_is_told_apart_from_the_clusters(page, stopped):
+    fleet = Fleet(stopped)
+    fleet.is_overloaded, fleet.problem = True, "The state folder /x cannot be used."
+    with serving(fleet) as site:
+        page.goto(site.url)
+        expect(page.locator("#overloaded")).to_contain_text("No cluster is at fault.")
+        expect(page.locator("#state")).to_contain_text(fleet.problem)

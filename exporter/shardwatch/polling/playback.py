@@ -24,11 +24,14 @@ class Playback(NamedTuple):
             notes.forget()
             observer = ReplayObserver(settings, self.recording, notes)
             observer.timeline.start_watching(time.time())
-            yield await observer.look()
+            await observer.look()
             for index, length in enumerate(self._lengths()):
                 observer.replay.show(index)
-                end = time.monotonic() + (length if index >= opening_frame else 0)
-                yield await observer.look()
+                end = time.monotonic() + length
+                snapshot = await observer.look()
+                if index < opening_frame:
+                    continue
+                yield snapshot
                 while (left := end - time.monotonic()) > settings.interval:
                     await asyncio.sleep(settings.interval)
                     yield await observer.look()

@@ -30,3 +30,10 @@ class Fleet(Protocol):
         """The latest of one cluster or (for None) of all, oldest first."""
 
     def dead_pollers(self) -> Sequence[str]: ...
+
+
+def polled_and_missing(fleet: Fleet, chosen: str | None) -> tuple[list[Snapshot], list[str]]:
+    """The snapshots of one cluster or (for None) of all, and the names of those that have none."""
+    names = list(fleet.names()) if chosen is None else [chosen]
+    fresh = {snapshot.name: snapshot for snapshot in fleet.snapshots()}
+    return [fresh[name] for name in names if name in fresh], [name for name in names if name not in fresh]

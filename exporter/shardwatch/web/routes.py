@@ -1,12 +1,9 @@
-"""The endpoints. None of them reaches a database."""
+"""The endpoints for programs. None of them reaches a database."""
 
 import contextlib
-import gzip
 import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from functools import lru_cache, partial
-from importlib import resources
 from typing import Any
 
 import msgspec
@@ -20,40 +17,17 @@ from shardwatch.snapshot import Snapshot
 from shardwatch.text.durations import parse_duration
 from shardwatch.text.wording import listing
 from shardwatch.web.cache import PageCache
+from shardwatch.web.compression import GZIPPED, wants_gzip
 from shardwatch.web.discovery import target_groups
-from shardwatch.web.fleet import Fleet
+from shardwatch.web.fleet import Fleet, polled_and_missing
+from shardwatch.web.pages import LIVE, Pages
 
 Reload = Callable[[], Awaitable[str | None]]
 
 _SLICE_BYTES = 128 * 1024
 _EVENTS_BY_DEFAULT = 10_000
-_GZIPPED = {"Content-Encoding": "gzip"}
 _METRICS = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8", "Vary": "Accept-Encoding"}
-_METRICS_GZIPPED = _METRICS | _GZIPPED
-_LIVE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_PAGE = _LIVE | {
-    "Content-Type": "text/html; charset=utf-8",
-    "Vary": "Accept-Encoding",
-    "Referrer-Policy": "no-referrer",
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
-}
-_STATIC = {"status.css": "text/css", "status.js": "text/javascript", "icon.svg": "image/svg+xml"}
-_CODING = re.compile(r"\s*([\w*-]+)\s*(?:;\s*q\s*=\s*([01](?:\.[0-9]*)?)\s*)?")
-
-
-@lru_cache(maxsize=32)
-def prefers_gzip(accept_encoding: str) -> bool:
-    codings = filter(None, map(_CODING.fullmatch, accept_encoding.lower().split(",")))
-    quality = {coding[1]: float(coding[2] or 1) for coding in codings}
-    wanted = quality.get("gzip", quality.get("*", 0))
-    return wanted > 0 and wanted >= quality.get("identity", quality.get("*", 0))
-
-
-def _wants_gzip(request: web.Request) -> bool:
-    return prefers_gzip(",".join(request.headers.getall(hdrs.ACCEPT_ENCODING, ())))
+_METRICS_GZIPPED = _METRICS | GZIPPED
 
 
 class Routes:
@@ -65,7 +39,6 @@ class Routes:
 
     def add_to(self, app: web.Application) -> None:
         others = [
-            web.get("/", self._status_page),
             web.get("/probe", self._probe),
             web.get("/api/v1/status", self._status),
             web.get("/api/v1/events", self._events),
@@ -74,7 +47,7 @@ class Routes:
             web.get("/-/ready", self._ready),
             web.post("/-/reload", self._reload_config),
             web.put("/-/reload", self._reload_config),
-            *(web.get(f"/static/{name}", self._static) for name in _STATIC),
+            *Pages(self._fleet, self._cache, self._telemetry_path).routes(),
         ]
         if not re.fullmatch(r"(/(?!\.\.?(/|$))[\w.~-]+)+/?", self._telemetry_path, re.ASCII):
             raise UsageError("--web.telemetry-path must be a path such as /metrics, of letters, digits and -._~/")
@@ -96,7 +69,7 @@ class Routes:
         return await self._exposition(request, name)
 
     async def _exposition(self, request: web.Request, name: str | None) -> web.StreamResponse:
-        packed = _wants_gzip(request)
+        packed = wants_gzip(request)
         page = memoryview(self._fleet.metrics(name, packed))
         response = web.StreamResponse(headers=_METRICS_GZIPPED if packed else _METRICS)
         response.content_length = len(page)
@@ -138,20 +111,6 @@ class Routes:
     async def _encoded(self, describe: Callable[[Snapshot], Any], snapshot: Snapshot) -> bytes:
         return await self._cache.get(describe, [snapshot], lambda: msgspec.json.encode(describe(snapshot)))
 
-    async def _status_page(self, request: web.Request) -> web.Response:
-        snapshots, missing = self._chosen(request)
-        among_many = len(self._fleet.names()) > 1
-        build = partial(_page, snapshots, missing, among_many, self._telemetry_path)
-        plain, packed = await self._cache.get((among_many, *missing), snapshots, build)
-        if _wants_gzip(request):
-            return web.Response(body=packed, headers=_PAGE | _GZIPPED)
-        return web.Response(body=plain, headers=_PAGE)
-
-    async def _static(self, request: web.Request) -> web.Response:
-        name = request.url.name
-        body = (resources.files("shardwatch.web") / "static" / name).read_bytes()
-        return web.Response(body=body, content_type=_STATIC[name], charset="utf-8", headers=_LIVE)
-
     async def _healthy(self, _: web.Request) -> web.Response:
         if dead := self._fleet.dead_pollers():
             raise web.HTTPServiceUnavailable(text=f"Restart shardwatch: it no longer polls {listing(dead)}.\n")
@@ -166,7 +125,7 @@ class Routes:
         if self._reload is None:
             raise web.HTTPForbidden(text="Reloading over HTTP is not enabled. SIGHUP reloads too.\n")
         if hdrs.ORIGIN in request.headers:
-            # Each reload allows one more refused login, so any site open in a browser could lock the database user.
+            # Otherwise any site that is open in a browser on this machine could ask for one.
             raise web.HTTPForbidden(text="A web page cannot ask for a reload.\n")
         if error := await self._reload():
             raise web.HTTPInternalServerError(text=f"The old configuration stays in use.\n{error}\n")
@@ -179,11 +138,7 @@ class Routes:
         return name
 
     def _chosen(self, request: web.Request) -> tuple[list[Snapshot], list[str]]:
-        """The snapshots of the clusters asked for, and the names of those that have none."""
-        chosen = self._named(request, "cluster")
-        names = self._fleet.names() if chosen is None else [chosen]
-        fresh = {snapshot.name: snapshot for snapshot in self._fleet.snapshots()}
-        return [fresh[name] for name in names if name in fresh], [name for name in names if name not in fresh]
+        return polled_and_missing(self._fleet, self._named(request, "cluster"))
 
 
 def _encoded_events(events: Sequence[Event]) -> bytes:
@@ -191,11 +146,4 @@ def _encoded_events(events: Sequence[Event]) -> bytes:
 
 
 def _json(body: bytes) -> web.Response:
-    return web.Response(body=body, content_type="application/json", headers=_LIVE)
-
-
-def _page(snapshots: Sequence[Snapshot], missing: list[str], among_many: bool, metrics: str) -> tuple[bytes, bytes]:
-    from shardwatch.web.status_page import render
-
-    plain = render(snapshots, missing, among_many=among_many, metrics_path=metrics).encode(errors="backslashreplace")
-    return plain, gzip.compress(plain, 6)
+    return web.Response(body=body, content_type="application/json", headers=LIVE)

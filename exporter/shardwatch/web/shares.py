@@ -1,16 +1,19 @@
 """A tier as rows of bars: what each replicaset has, against its fair share."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from shardwatch.checks import Severity
-from shardwatch.checks.diagnosis import Finding
+from shardwatch.checks import Check, Severity
+from shardwatch.checks.finding import Finding
+from shardwatch.model import Cluster, Replicaset, Subject, Tier
 from shardwatch.outputs.report import Json
 
-State = Literal["critical", "warning", "ok"]
+State = Literal["critical", "warning", "info", "ok"]
 
 FEW = 12  # replicasets that fit on a screen; a larger tier gets a map, and shows this many rows first
+MOST_FAULTY_SHOWN = 50
 
 
 class Column(NamedTuple):
@@ -43,56 +46,77 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
-    anchor: str
+    model: Replicaset
     replicaset: Json
     bars: tuple[Bar | None, ...]  # by column
-    state: State
+    findings: Sequence[Finding]  # that name it, the most urgent first
+
+    @cached_property
+    def state(self) -> State:
+        severities = {finding.check.severity for finding in self.findings}
+        if self.model.offline or Severity.CRITICAL in severities:
+            return "critical"
+        if Severity.WARNING in severities or any(each["state"] != "up" for each in self.replicaset["instances"]):
+            return "warning"
+        return "info" if severities else "ok"
 
     @property
-    def urgency(self) -> tuple[bool, bool, float]:
+    def faulty(self) -> bool:
+        return self.state in ("critical", "warning")
+
+    @property
+    def checks(self) -> list[Check]:
+        return list({finding.check.key: finding.check for finding in self.findings}.values())
+
+    @property
+    def urgency(self) -> tuple[bool, bool, bool, float]:
         """Load is left out: it is noisy, and would shuffle the rows at every refresh."""
         held = (bar for column, bar in zip(COLUMNS, self.bars, strict=True) if bar and column.key != _LOAD)
         furthest = max((float(bar.value > 0) if bar.fair == 0 else abs(bar.deviation or 0) for bar in held), default=0)
-        if self.replicaset["weight"] == 0:
+        if self.model.weight == 0:
             furthest = max(furthest, 1)
-        return self.state == "critical", self.state == "warning", furthest
+        return self.state == "critical", self.state == "warning", self.state == "info", furthest
+
+
+class Split(NamedTuple):
+    first: list[Row]
+    more_faulty: list[Row]
+    others: list[Row]  # none of them has a fault
 
 
 @dataclass(frozen=True)
 class TierView:
-    tier: Json
+    model: Tier
     rows: list[Row]
     shown: tuple[bool, ...]  # by column: whether anything is known in it
+    sizes_age: float | None
 
     @property
     def large(self) -> bool:
         return len(self.rows) > FEW
 
-    def split(self) -> tuple[list[Row], list[Row]]:
-        """The rows to look at first, and the others in their own order."""
+    def split(self) -> Split:
         if not self.large:
-            return self.rows, []
-        first = sorted(self.rows, key=lambda row: row.urgency, reverse=True)[:FEW]
-        anchors = {row.anchor for row in first}
-        return first, [row for row in self.rows if row.anchor not in anchors]
+            return Split(self.rows, [], [])
+        ranked = sorted(self.rows, key=lambda row: row.urgency, reverse=True)
+        faulty = sum(row.faulty for row in ranked)
+        first = min(max(FEW, faulty), MOST_FAULTY_SHOWN)
+        others = {row.model.name for row in ranked[max(first, faulty) :]}
+        return Split(ranked[:first], ranked[first:faulty], [row for row in self.rows if row.model.name in others])
 
 
-def tier_view(number: int, tier: Json, findings: Sequence[Finding], busy_rate: float) -> TierView:
-    blamed = {(each.subject.replicaset, each.check.severity) for each in findings if each.subject.tier == tier["name"]}
-    replicasets = tier["replicasets"]
-    columns = [_bars(tier, column.key, busy_rate) for column in COLUMNS]
+def tier_view(cluster: Cluster, tier: Tier, report: Json, named: Mapping[Subject, Sequence[Finding]]) -> TierView:
+    columns = [_bars(report, column.key, cluster.busy_rate) for column in COLUMNS]
     rows = [
-        Row(f"replicaset-{number}-{index}", replicaset, bars, _state(replicaset, blamed))
-        for index, (replicaset, bars) in enumerate(zip(replicasets, zip(*columns, strict=True), strict=True))
+        Row(replicaset, its_report, tuple(bars), named.get(replicaset.subject, ()))
+        for replicaset, its_report, *bars in zip(tier.replicasets, report["replicasets"], *columns, strict=True)
     ]
-    return TierView(tier, rows, tuple(any(column) for column in columns))
+    sizes_age = max(cluster.at - tier.sizes.at, 0) if tier.sizes else None
+    return TierView(tier, rows, tuple(any(column) for column in columns), sizes_age)
 
 
-def _state(replicaset: Json, blamed: Container[tuple[str, Severity]]) -> State:
-    if replicaset["offline"] or (replicaset["name"], Severity.CRITICAL) in blamed:
-        return "critical"
-    whole = all(member["state"] == "up" for member in replicaset["instances"])
-    return "ok" if whole and (replicaset["name"], Severity.WARNING) not in blamed else "warning"
+def bars_among_known(values: Sequence[float | None], shares: Sequence[float | None]) -> list[Bar | None]:
+    return _scaled(values, _fair_among_known(values, shares))
 
 
 def _bars(tier: Json, key: str, busy_rate: float) -> list[Bar | None]:
@@ -111,6 +135,10 @@ def _bars(tier: Json, key: str, busy_rate: float) -> list[Bar | None]:
         fair = [
             share * tier["bucket_count"] if share is not None and tier["bucket_count"] else None for share in shares
         ]
+    return _scaled(values, fair)
+
+
+def _scaled(values: Sequence[float | None], fair: Sequence[float | None]) -> list[Bar | None]:
     scale = max(filter(None, (*values, *fair)), default=0)
     return [None if value is None else Bar(value, due, scale) for value, due in zip(values, fair, strict=True)]
 
