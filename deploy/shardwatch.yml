@@ -50,7 +50,7 @@ clusters:
 checks:
   DataSkew:
     threshold: 0.3
-    hold: 1h
+    # hold: 1h # a hold needs new rules: see `shardwatch rules`
   MemoryHigh.critical: # the second rule of a check with two severities
     threshold: 0.97
   LoadSkew:
@@ -58,5 +58,5 @@ checks:
 
 # For `shardwatch rules`.
 rules:
-  selector: 'job="shardwatch"'
+  # selector: 'job="shardwatch"'
   replica_labels: [instance, pod] # what tells two exporters of one cluster apart

@@ -105,13 +105,13 @@ def test_the_manual_names_every_key():
 
 def test_the_example_works_as_shipped_and_with_its_options_uncommented(tmp_path, monkeypatch):
     example = Path(shutil.copy(ROOT / "deploy/shardwatch.yml", tmp_path))
-    assert config.load(example, secrets=False).rules.selector == 'job="shardwatch"'
+    assert config.load(example, secrets=False).rules == RuleSettings()
 
     monkeypatch.setenv("SESSIONS_PASSWORD", "two")
     (tmp_path / "shop.password").write_bytes(b"\xef\xbb\xbfone\r\n")
     shop, sessions = config.load(example).clusters
     assert (shop.password.read(), sessions.password.read()) == ("one", "two")
-    assert (shop.checks["DataSkew"], sessions.checks["DataSkew"]) == (Tuning(0.3, 3600), Tuning(0.5, 3600))
+    assert (shop.checks["DataSkew"], sessions.checks["DataSkew"]) == (Tuning(0.3), Tuning(0.5))
     for key in ("interval", "sizes_interval", "timeout", "sizes_timeout", "max_series"):
         assert getattr(shop, key) == getattr(sessions, key), "the example calls these the defaults"
 
@@ -121,7 +121,8 @@ def test_the_example_works_as_shipped_and_with_its_options_uncommented(tmp_path,
     client.cert_chain_pems[0].write_to_path(tmp_path / "client.pem")
     client.private_key_pem.write_to_path(tmp_path / "client.key")
     example.write_text(re.sub(r"(?m)^    # (?=[a-z ])", "    ", example.read_text()))
-    shop, _ = config.load(example).clusters
+    shop, sessions = config.load(example).clusters
+    assert sessions.checks["DataSkew"] == Tuning(0.5, 3600)
     assert shop.tls == Tls(tmp_path / "ca.pem", tmp_path / "client.pem", tmp_path / "client.key", "db.example.org")
     assert (len(shop.address_map), shop.http_address.port) == (2, 8081)
 

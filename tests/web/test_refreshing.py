@@ -17,7 +17,7 @@ ANY_GREEN = """() => [...document.querySelectorAll("#page *")].map(getComputedSt
 
 @pytest.fixture
 def healthy():
-    return snapshot_of("healthy", live=True)
+    return snapshot_of("tiers", live=True)
 
 
 def opened(page, site):
@@ -36,7 +36,7 @@ def test_it_follows_the_cluster_and_keeps_what_the_reader_opened(page, stopped):
         expect(page.locator("#unknown li").first).to_be_visible()
         expect(page.locator("#unknown summary")).to_be_focused()
 
-        fleet.shown = [snapshot_of("healthy", live=True)]
+        fleet.shown = [snapshot_of("tiers", live=True)]
         refresh(page)
         expect(page).to_have_title("Healthy: shop · shardwatch")
         expect(page.locator(".recording")).to_have_count(0)

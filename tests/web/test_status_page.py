@@ -63,7 +63,7 @@ def test_hostile_names_stay_text(page):
         expect(page.locator("#age")).to_contain_text("ago")
     expect(page.locator("#findings")).to_contain_text("</p><script>alert(2)</script>\\u202exxx")
     expect(page.locator("li.down")).to_contain_text(f"{HOSTILE}_3_2")
-    expect(page.locator(".map a.warning")).to_have_attribute("title", f"{HOSTILE}_3: warning")
+    expect(page.locator(".map a.warning").last).to_have_attribute("title", f"{HOSTILE}_3: warning")
     expect(page.locator("main img, main script")).to_have_count(0)
     assert page.evaluate(FITS)
 
@@ -135,6 +135,22 @@ def test_an_instance_shows_its_address_version_and_memory(page, stopped):
         expect(details).to_have_text(f"{first.address} 26.1.3 memory 8.5 MiB of 256.0 MiB", use_inner_text=True)
 
 
+def test_capacity_gives_the_days_left_or_says_that_they_are_unknown(page):
+    snapshot = snapshot_of("healthy")
+    [tier] = snapshot.capacity
+    first, second = tier.replicasets
+    growing = tier._replace(replicasets=(first._replace(growth_bytes_per_day=2**24, days_left=15.0), second))
+    vars(snapshot)["capacity"] = [growing]
+    with serving(Fleet(snapshot)) as site:
+        page.goto(site.url)
+        expect(page.locator(".capacity summary")).to_contain_text("the first is full in 15 d")
+        page.locator(".capacity summary").click()
+        expect(page.locator(".capacity tr", has_text="default_1").locator("td")).to_contain_text(
+            ["of 256", "16.0 MiB", "15 d"]
+        )
+        expect(page.locator(".capacity tr", has_text="default_2").locator("td").last).to_have_text("unknown")
+
+
 def test_searching_finds_instances_and_tables_while_the_reader_types(page):
     tables = [Table(f"orders_{number}", 1000 * (number + 1)) for number in range(200)]
     cluster = Synthetic(instances=120, tables=tables)
@@ -182,7 +198,7 @@ def test_the_timeline_tells_of_an_outage_that_has_cleared(page):
 def test_more_data_offline_ranks_higher(page, stopped):
     cluster = Synthetic(instances=20)
     cluster.stop("default_9")
-    lost_bucket = snapshot_of("../vshard/bucket-lost-and-doubled", 2, name="one bucket")
+    lost_bucket = snapshot_of("../vshard/bucket-lost", None, name="one bucket")
     with serving(Fleet(lost_bucket, snapshot_of(cluster, name="a tenth"), stopped)) as site:
         page.goto(site.url)
         expect(page.locator(".fleet .state")).to_have_text(["Critical"] * 3)

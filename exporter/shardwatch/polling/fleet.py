@@ -91,6 +91,7 @@ class Fleet:
     def _own_state(self, pollers: Sequence[Poller]) -> OwnState:
         return OwnState(
             restarts={poller.settings.name: poller.restarts for poller in pollers},
+            external_url=self._shared.external_url,
             reload_succeeded=self.reload_succeeded,
             configured_at=self._configured_at,
             overloaded=self.overloaded(),

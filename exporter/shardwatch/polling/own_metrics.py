@@ -12,6 +12,7 @@ from shardwatch.outputs.metrics import Family, Section, Series, section
 
 OWN_FAMILIES: Mapping[str, Family] = {
     "build_info": Family("Always 1, with the exporter's version.", ("version", "python_version")),
+    "web_info": Family("Always 1, with the address at which the exporter's pages open.", ("url",)),
     "config_last_reload_successful": Family("0 if the last reload was refused, and an older config runs."),
     "config_last_reload_success_timestamp_seconds": Family("When the running config was loaded."),
     "poller_restarts_total": Family("Times that a cluster's poller crashed.", ("cluster_name",)),
@@ -25,6 +26,7 @@ _PROCESS_METRICS_AGE = 5.0
 @dataclass(frozen=True)
 class OwnState:
     restarts: Mapping[str, int]  # by cluster
+    external_url: str
     reload_succeeded: bool
     configured_at: float
     overloaded: bool
@@ -51,6 +53,7 @@ class OwnMetrics:
 def _series(state: OwnState) -> dict[str, Sequence[Series]]:
     return {
         "build_info": [({"version": __version__, "python_version": platform.python_version()}, 1)],
+        "web_info": [({"url": state.external_url}, 1)],
         "config_last_reload_successful": [({}, state.reload_succeeded)],
         "config_last_reload_success_timestamp_seconds": [({}, state.configured_at)],
         "poller_restarts_total": [({"cluster_name": name}, count) for name, count in state.restarts.items()],

@@ -92,7 +92,7 @@ class Poller:
         await asyncio.sleep(min(pause, _LONGEST_PAUSE_AFTER_A_CRASH))
 
     async def _publish_all(self, notes: Notes) -> None:
-        metrics, playback = ClusterMetrics(), self._shared.playback
+        metrics, playback = ClusterMetrics(self._shared.external_url), self._shared.playback
         async for snapshot in playback.snapshots(self.settings, notes) if playback else self._polls(notes):
             log_poll(snapshot)
             published = Published(snapshot, metrics.render(snapshot))
