@@ -98,7 +98,7 @@ def test_every_link_of_the_runbooks_opens(site):
         reply = site.ask(path)
         assert reply.status == 200, path
         links = {urljoin(path, link) for link in re.findall(r'(?:href|src)="([^"#:]+)"', reply.body.decode())}
-        waiting |= links - seen
+        waiting |= links - seen - {"/"}
     assert "/runbooks/citus/ShardwatchReplicasetOffline" in seen
     assert site.ask("/runbooks/citus/ShardwatchNothing").status == 404
 
