@@ -112,7 +112,7 @@ citus/standby-down:
     may: SlotRetainsWal InDoubtTransactions
   - frames: [3]
     ready: false
-    found: InstanceOffline SlotRetainsWal
+    found: InstanceOffline SlotRetainsWal SynchronousReplicationOff
   - frames: [4]
 citus/tenant-skew:
   - frames: [0]
@@ -135,7 +135,7 @@ citus/two-primaries:
     may: ReplicationBroken SlotRetainsWal MetadataOutOfSync
   - frames: [2]
     ready: false
-    found: MetadataOutOfSync
+    found: MetadataOutOfSync SynchronousReplicationOff
     may: ReplicasetReadOnly ReplicasetOffline InstanceOffline InstanceUnreachable
   - frames: [3]
     never: TableSkew
