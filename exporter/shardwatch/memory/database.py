@@ -121,6 +121,9 @@ class Database:
         rows = self._connection.execute(query, (name, "\n".join(seeds)))
         return [Record(number, its_name, tuple(its_seeds.split("\n"))) for number, its_name, its_seeds in rows]
 
+    def cluster_names(self) -> list[str]:
+        return [name for (name,) in self._connection.execute("SELECT DISTINCT name FROM clusters ORDER BY name")]
+
     def notes(self, cluster: int) -> dict[str, bytes]:
         return dict(self._connection.execute("SELECT key, value FROM notes WHERE cluster = ?", (cluster,)))
 

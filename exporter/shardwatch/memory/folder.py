@@ -117,6 +117,10 @@ class Folder:
             unwritten = [each for each in self._unwritten.records.values() if each.name == name or each.seeds == seeds]
         return [*unwritten, *self._database.records_like(name, seeds)]
 
+    def cluster_names(self) -> list[str]:
+        self.flush()
+        return self._database.cluster_names()
+
     def notes(self, record: Record) -> dict[str, bytes]:
         with self._unwritten_lock:
             unwritten = {key: value for (cluster, key), value in self._unwritten.notes.items() if cluster == record.id}

@@ -51,6 +51,13 @@ class Memory:
         """The latest events, oldest first, of one cluster or of all."""
         return await self._folder.result_of(lambda: self._folder.events(self._ids(cluster), since, limit)) or []
 
+    async def cluster_names(self) -> list[str]:
+        return await self._folder.result_of(self._folder.cluster_names) or []
+
+    def shared_notes(self) -> Notes:
+        """For `read_shared` and `update_shared` alone, where there is no cluster to hand."""
+        return Notes(_Reader(self._folder))
+
     def close(self) -> None:
         """Waits until all is written."""
         self._folder.close()

@@ -36,16 +36,16 @@ class Change(NamedTuple):
 
 
 def follow(
-    before: Outline | None, cluster: Cluster, previous: Cluster | None, moving: Mapping[str, bool], now: float
+    before: Outline | None, cluster: Cluster, previous: Cluster | None, now: float
 ) -> tuple[Outline, list[Change]]:
-    """`previous` is the poll before, if this process made it. `moving` is by tier."""
+    """`previous` is the poll before, if this process made it."""
     changes: list[Change] = []
     old = before or Outline()
     outline = Outline(
         _members(old.members, cluster, previous, now, changes),
         _masters(old.masters, cluster, changes),
         _leaders(old.leaders, cluster, changes),
-        _rebalances(old.rebalancing, cluster, moving, now, changes),
+        _rebalances(old.rebalancing, cluster, previous, now, changes),
     )
     if before is None:
         changes = [change for change in changes if change.kind != "joined"]
@@ -131,21 +131,32 @@ def _leaders(known: Mapping[str, str], cluster: Cluster, changes: list[Change]) 
 
 
 def _rebalances(
-    known: Mapping[str, float], cluster: Cluster, moving: Mapping[str, bool], now: float, changes: list[Change]
+    known: Mapping[str, float], cluster: Cluster, previous: Cluster | None, now: float, changes: list[Change]
 ) -> dict[str, float]:
     rebalancing = {}
+    owned_before = {tier.name: tier.owned for tier in previous.tiers} if previous else {}
     for tier in cluster.tiers:
-        began = known.get(tier.name)
-        if began is None and moving.get(tier.name):
+        began, moving = known.get(tier.name), _moving(tier, owned_before.get(tier.name))
+        if began is None and moving:
             rebalancing[tier.name] = now
             message = f"Buckets began to move in tier {tier.name}."
             changes.append(Change("rebalance_started", tier.subject.labels, message))
-        elif began is not None and (moving.get(tier.name) or not _at_rest(tier)):
+        elif began is not None and (moving or not _at_rest(tier)):
             rebalancing[tier.name] = began
         elif began is not None:
             message = f"The buckets of tier {tier.name} are in place, after {UNITS['duration'](now - began)}."
             changes.append(Change("rebalance_finished", tier.subject.labels, message))
     return rebalancing
+
+
+def _moving(tier: Tier, owned_before: Mapping[str, int] | None) -> bool:
+    """A bucket that is lost, doubled or created changes a count too, but only a move lowers one and raises another."""
+    if tier.in_transit:
+        return True
+    if tier.owned is None or owned_before is None or tier.owned == owned_before:
+        return False
+    gains = [count - owned_before.get(name, 0) for name, count in tier.owned.items()]
+    return min(gains, default=0) < 0 < max(gains, default=0)
 
 
 def _at_rest(tier: Tier) -> bool:

@@ -6,7 +6,6 @@ from shardwatch.checks import CATALOGUE
 from shardwatch.checks.diagnosis import Diagnosis
 from shardwatch.checks.finding import Finding
 from shardwatch.checks.history import History
-from shardwatch.checks.movement import movements
 from shardwatch.memory import Event, Notes
 from shardwatch.memory.events import iso_time
 from shardwatch.model import Cluster, Subject
@@ -102,9 +101,8 @@ class Timeline:
             self.findings = tuple(finding for finding in self.findings if finding.key not in keys)
 
     def _follow_changes(self, cluster: Cluster, history: History, now: float) -> list[Event]:
-        moving = {tier: movement.last_move == cluster.at for tier, movement in history[movements].items()}
         before = self._notes.read(_OUTLINE, changes.Outline)
-        outline, changed = changes.follow(before, cluster, history.previous, moving, now)
+        outline, changed = changes.follow(before, cluster, history.previous, now)
         self._notes.write(_OUTLINE, outline)
         if cluster.identity:
             self._notes.write(_IDENTITY, cluster.identity)
