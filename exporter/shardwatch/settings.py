@@ -72,12 +72,13 @@ class ClusterSettings:
     database: str = ""
     tls: Tls | None = None
     http_address: Endpoint | None = None
-    allow_plain_http: bool = False  # send credentials over plain HTTP although SQL uses TLS
+    allow_plain_http: bool = False  # consent to send credentials, or to do without the required TLS, over HTTP
     address_map: Mapping[str, str] = field(default_factory=dict)  # host:port to host:port, or host to host
     weights: Mapping[str, float] = field(default_factory=dict)  # by replicaset, where the cluster does not tell
     replicasets: Mapping[Endpoint, str] = field(default_factory=dict)  # the user's names for them, by any member
     standbys: int | Mapping[str, int] | None = None  # how many each PostgreSQL shard should have, or by replicaset
     patroni: tuple[Endpoint, ...] = ()  # REST APIs
+    auth_login_attempt_max: int = 4  # Picodata's setting of this name, which the monitoring user cannot read
     interval: float = 5.0
     sizes_interval: float = 60.0
     timeout: float = 2.0  # for a probe or a login
@@ -85,7 +86,7 @@ class ClusterSettings:
     tables: TableFilter = field(default_factory=TableFilter)
     max_series: int = 25_000
     checks: Tunings = field(default_factory=dict)  # the global ones, with this cluster's own on top
-    libpq: Mapping[str, str] = field(default_factory=dict)  # parameters from the address, such as sslmode
+    libpq: Mapping[str, str] = field(default_factory=dict, repr=False)  # from the address, such as sslmode
     routers_are_warm: bool = False  # take every router to have had time to find the buckets, whatever its uptime
 
 
