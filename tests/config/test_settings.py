@@ -48,6 +48,7 @@ def test_every_key(load, monkeypatch):
             weights: {one: 2, two: 0}
             replicasets: {one: ["a:1", "d:5"], two: "b:2"}
             standbys: {one: 0}
+            auth_login_attempt_max: 2
             patroni: a:8008
             interval: 1.5s
             sizes_interval: 2m
@@ -71,6 +72,7 @@ def test_every_key(load, monkeypatch):
         weights={"one": 2, "two": 0},
         replicasets={Endpoint("a", 1): "one", Endpoint("d", 5): "one", Endpoint("b", 2): "two"},
         standbys={"one": 0},
+        auth_login_attempt_max=2,
         patroni=(Endpoint("a", 8008),),
         interval=1.5,
         sizes_interval=120,

@@ -57,6 +57,7 @@ class ClusterSection(Section):
     tls: Flag | _TlsSection = False
     http_address: HostAndPort | None = None
     allow_plain_http: Flag | None = None
+    auth_login_attempt_max: Annotated[int, whole_number(1, example=4)] | None = None
     address_map: Mapping[_HostOrEndpoint, _HostOrEndpoint] = field(default_factory=dict)
     weights: Mapping[str, Number] | None = None
     replicasets: Mapping[str, tuple[HostAndPort, ...]] = field(default_factory=dict)
@@ -109,7 +110,7 @@ def _settings(section: ClusterSection, address: Address, checks: Tunings, secret
         tables=TableFilter(section.tables.include, section.tables.exclude) if section.tables else TableFilter(),
         checks=tunings(section.checks, checks),
         **section.given("http_address", "allow_plain_http", "weights", "standbys", "patroni", "max_series"),
-        **section.given("interval", "sizes_interval", "timeout", "sizes_timeout"),
+        **section.given("interval", "sizes_interval", "timeout", "sizes_timeout", "auth_login_attempt_max"),
     )
 
 
