@@ -12,7 +12,9 @@ RUN python -m venv --without-pip /opt/shardwatch \
 
 FROM python:3.11-slim
 COPY --from=build /opt/shardwatch /opt/shardwatch
-ENV PATH=/opt/shardwatch/bin:$PATH
+RUN install -d -m 0700 -o 65532 -g 65532 /var/lib/shardwatch
+ENV PATH=/opt/shardwatch/bin:$PATH SHARDWATCH_STATE_DIR=/var/lib/shardwatch
+VOLUME /var/lib/shardwatch
 USER 65532:65532
 EXPOSE 10301
 ENTRYPOINT ["shardwatch"]

@@ -4,7 +4,7 @@ kind: Job
 metadata:
   name: load-data
 spec:
-  # Each new pod with a wrong password costs one of the four logins that Picodata allows.
+  # A new pod remembers nothing, so each with a wrong password costs one of the few logins that Picodata allows.
   backoffLimit: 0
   template:
     spec:
@@ -12,9 +12,11 @@ spec:
       initContainers:
         - name: wait
           image: registry.example.org/shardwatch
+          # For Picodata without HTTPS, add --allow-plain-http if its password may cross this network in clear.
           args: [wait, "postgres://monitor@shop-0.shop:4327", --password-file=/etc/shardwatch/shop, --timeout=10m]
           volumeMounts:
             - {name: passwords, mountPath: /etc/shardwatch, readOnly: true}
+            - {name: state, mountPath: /var/lib/shardwatch}
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true
@@ -27,3 +29,5 @@ spec:
       volumes:
         - name: passwords
           secret: {secretName: shardwatch-passwords}
+        - name: state
+          emptyDir: {}

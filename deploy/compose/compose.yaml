@@ -11,11 +11,13 @@ x-picodata-environment: &cluster
   PICODATA_PEER: picodata-1:3301
   PICODATA_ADMIN_PASSWORD: ${ADMIN_PASSWORD:?set it to 8 or more characters, with upper case, lower case and a digit}
 
+# These instances have no HTTPS. --allow-plain-http lets the password cross the stack's private network in clear.
 x-shardwatch: &shardwatch
   build: {context: ../.., dockerfile: deploy/Dockerfile}
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  volumes: ["state:/var/lib/shardwatch"]
 
 x-shardwatch-environment: &monitor
   SHARDWATCH_PASSWORD: ${SHARDWATCH_PASSWORD:?set it to 8 or more characters, with upper case, lower case and a digit}
@@ -81,7 +83,7 @@ services:
 
   wait:
     <<: *shardwatch
-    command: [wait, "postgres://monitor@picodata-1:4327", --timeout=5m]
+    command: [wait, "postgres://monitor@picodata-1:4327", --allow-plain-http, --timeout=5m]
     environment: *monitor
     depends_on:
       create-user: {condition: service_completed_successfully}
@@ -118,7 +120,9 @@ services:
       - serve
       - postgres://monitor@picodata-1:4327,picodata-2:4327,picodata-3:4327
       - --cluster.name=trial
+      - --allow-plain-http
       - --web.listen-address=0.0.0.0:10301
+      - --web.external-url=http://127.0.0.1:10301
     environment: *monitor
     network_mode: service:prometheus
     depends_on:
@@ -136,3 +140,6 @@ services:
       - ./grafana-dashboards.yml:/etc/grafana/provisioning/dashboards/shardwatch.yml:ro
       - ../../dashboards:/dashboards:ro
     ports: ["127.0.0.1:3000:3000"]
+
+volumes:
+  state:

@@ -2,6 +2,9 @@
 image:
   repository: registry.example.org/shardwatch
 
+externalUrls: # where a phone reaches each group
+  main: https://shardwatch.example.org
+
 secret:
   existing: shardwatch-passwords # with the keys shop and sessions
 
@@ -9,6 +12,7 @@ clusters:
   - name: shop
     addresses: postgres://monitor@shop-0.shop:4327,shop-1.shop:4327,shop-2.shop:4327
     password_file: shop
+    # allow_plain_http: true # for Picodata without HTTPS, if its password may cross this network in clear
   - name: sessions
     addresses: tarantool://monitor@sessions-0.sessions:3301,sessions-1.sessions:3301
     password_file: sessions

@@ -3,3 +3,4 @@ clusters:
   - name: shop
     addresses: postgres://monitor@db-1.example.org:4327,db-2.example.org:4327,db-3.example.org:4327
     password_file: /run/credentials/shardwatch.service/password
+    # allow_plain_http: true # for Picodata without HTTPS, if its password may cross this network in clear

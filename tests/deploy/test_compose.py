@@ -41,7 +41,13 @@ def test_ports_are_on_loopback_passwords_are_variables_and_mounts_exist():
     for service in SERVICES.values():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
         assert all(value.startswith("${") for name, value in service.get("environment", {}).items() if "PASS" in name)
-        assert all((COMPOSE.parent / volume.split(":")[0]).exists() for volume in service.get("volumes", []))
+        folders = [volume.split(":")[0] for volume in service.get("volumes", []) if volume.startswith(".")]
+        assert all((COMPOSE.parent / folder).exists() for folder in folders)
+
+
+def test_the_wait_and_the_exporter_share_a_state_folder_where_the_image_looks_for_it():
+    folder = re.search(r"SHARDWATCH_STATE_DIR=(\S+)", (ROOT / "deploy/Dockerfile").read_text())[1]
+    assert SERVICES["wait"]["volumes"] == SERVICES["shardwatch"]["volumes"] == [f"state:{folder}"]
 
 
 def test_grafana_is_given_the_dashboards_and_this_prometheus():
@@ -111,7 +117,7 @@ def test_the_stack_comes_up_loads_data_and_alerts_when_a_replicaset_stops():
 
         eventually(lambda: urlopen(stack.local("http://0.0.0.0:9090/-/ready"), timeout=30), PATIENCE)
         eventually(lambda: figure('sum(shardwatch_replicaset_rows{cluster_name="trial"})') == [100_000], PATIENCE, 1)
-        assert figure("shardwatch_finding_info") == []
+        assert figure('shardwatch_finding{severity!="info"}') == []
         eventually(lambda: len(get(9090, "/api/v1/targets")["data"]["activeTargets"]) == 5, PATIENCE, 1)
         for instance in instances[2:]:
             instance.terminate()

@@ -35,7 +35,9 @@ def test_systemd_rates_its_exposure_at_most_1_5_of_10(tmp_path):
     assert "Overall exposure level" in result.stdout
 
 
-def test_its_command_logs_in_with_the_credential_and_reloads(tmp_path):
+def test_its_command_logs_in_with_the_credential_and_reloads(tmp_path, monkeypatch):
+    monkeypatch.delenv("SHARDWATCH_STATE_DIR")
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / setting("StateDirectory")))
     credential = setting("LoadCredential").split(":")[0]
     (tmp_path / credential).write_text(PASSWORD + "\n")
     _, command, *arguments = shlex.split(setting("ExecStart").replace("/etc/shardwatch", str(tmp_path)))
@@ -51,3 +53,4 @@ def test_its_command_logs_in_with_the_credential_and_reloads(tmp_path):
             exporter.process.send_signal(signal.SIGTERM)
             assert exporter.process.wait(60) == 0
     assert "Marker" not in exporter.log.read_text()
+    assert (tmp_path / "shardwatch/state.sqlite").is_file()

@@ -1,6 +1,6 @@
-{{/* Short enough to leave a group 20 of a Service name's 63 characters. */}}
+{{/* Short enough to leave a group 20 of the 52 characters that a StatefulSet's name can have. */}}
 {{- define "shardwatch.name" -}}
-{{ ternary .Release.Name (print .Release.Name "-shardwatch") (contains "shardwatch" .Release.Name) | trunc 42 | trimSuffix "-" }}
+{{ ternary .Release.Name (print .Release.Name "-shardwatch") (contains "shardwatch" .Release.Name) | trunc 31 | trimSuffix "-" }}
 {{- end }}
 
 {{- define "shardwatch.selector" -}}

@@ -15,15 +15,15 @@ data:
   shardwatch.yml: | {{- $config | nindent 4 }}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: {{ $name }}-{{ $group }}
   labels: {{- $labels | nindent 4 }}
 spec:
   replicas: {{ $.Values.replicas }}
-  strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
-  # The old pod stays until Prometheus has had time to find the new one.
+  serviceName: {{ $name }}-{{ $group }}
+  podManagementPolicy: Parallel
+  # In an upgrade, the next pod stays until Prometheus has had time to find the last one again.
   minReadySeconds: 15
   selector:
     matchLabels: {{- $selector | nindent 6 }}
@@ -45,12 +45,20 @@ spec:
             matchLabels: {{- $selector | nindent 14 }}
       securityContext:
         runAsNonRoot: true
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: shardwatch
           {{- $repository := required "set image.repository to where you pushed the image" $.Values.image.repository }}
           image: {{ printf "%s:%s" $repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
-          args: [serve, --config.file=/etc/shardwatch/shardwatch.yml, "--web.listen-address=:10301", --log.format=json]
+          {{- $service := printf "http://%s-%s.%s.svc:10301" $name $group $.Release.Namespace }}
+          args:
+            - serve
+            - --config.file=/etc/shardwatch/shardwatch.yml
+            - --web.listen-address=:10301
+            - {{ print "--web.external-url=" (get $.Values.externalUrls $group | default $service) | quote }}
+            - --log.format=json
           ports:
             - {name: http, containerPort: 10301}
           # Neither depends on a database being up: an outage must not take its own alarm away.
@@ -69,6 +77,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/shardwatch, readOnly: true}
+            - {name: state, mountPath: /var/lib/shardwatch}
       volumes:
         # One folder, so that a relative path in the config names a key of the Secret.
         - name: config
@@ -78,6 +87,19 @@ spec:
               {{- if or $.Values.secret.existing $.Values.secret.files }}
               - secret: {name: {{ $.Values.secret.existing | default $name | quote }}}
               {{- end }}
+  {{- if $.Values.state.persistent }}
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: {{ quote $.Values.state.size }}}
+        {{- with $.Values.state.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+  {{- else }}
+        - {name: state, emptyDir: {}}
+  {{- end }}
 ---
 apiVersion: v1
 kind: Service
