@@ -1,4 +1,4 @@
-"""Is all data served? Then topology, Raft and replication."""
+"""Do requests work, and is all data served? Then topology, Raft and replication."""
 
 from dashboards.grafana import NUMBER, UNKNOWN_COLOUR, Look, dashboard, graph, stat, table, timeline
 from dashboards.queries import CLUSTER, INSTANCE, NOT_APPLICABLE, REPLICASET, TIER, constant, top
@@ -30,19 +30,24 @@ INSTANCES = " or ".join(
         constant(UNKNOWN, KNOWN),
     ]
 )
-ANY_OFFLINE = f"{q.raw('replicaset_offline')} == 1 or {q.raw('replicaset_offline_without_data')} == 1"
+ALL_INSTANCES = f"{ANSWERS} or {KNOWN}"
+ALL_REPLICASETS = f"group by ({REPLICASET}) ({q.raw('instance_reachable')} or {q.raw('instance_info')})"
+
+
+def with_finding(*matchers: str) -> str:
+    findings = "shardwatch_finding{" + ", ".join(matchers) + "}"
+    return f"group by ({REPLICASET}) ({q.trusted(findings)})"
+
+
 REPLICASETS = " or ".join(
     [
-        constant(OFFLINE, f"max by ({REPLICASET}) ({ANY_OFFLINE})"),
-        constant(UNKNOWN, f"min by ({REPLICASET}) ({INSTANCES}) != {UP}"),
-        constant(SILENT, f"max by ({REPLICASET}) ({INSTANCES}) >= {SILENT}"),
-        constant(SILENT, f"{q.merged('replicaset_missing_members', REPLICASET)} > 0"),
-        constant(SILENT, f"{q.merged('replicaset_read_only', REPLICASET)} > 0"),
-        constant(SILENT, f"{q.merged('replicaset_extra_masters', REPLICASET)} > 0"),
-        constant(SILENT, f"{q.merged('replicaset_broken_links', REPLICASET)} > 0"),
-        constant(UP, f"group by ({REPLICASET}) ({INSTANCES})"),
+        constant(OFFLINE, with_finding('check="ReplicasetOffline"')),
+        constant(SILENT, with_finding('replicaset!=""', 'severity!="info"')),
+        constant(UP, f"{q.merged('instance_reachable', REPLICASET)} == 1"),
+        constant(UNKNOWN, ALL_REPLICASETS),
     ]
 )
+REQUESTS = q.rate("instance_answered_requests_total")
 LEADERS = q.merged("instance_raft_role", INSTANCE, 'role="leader"')
 APPLIED = q.raw("instance_raft_applied_index")
 FURTHEST = f"max without (tier, replicaset, instance_name) ({APPLIED})"
@@ -67,6 +72,21 @@ DASHBOARD = dashboard(
                 Look(words={0: ("No", "orange"), 1: ("Yes", "green")}),
             ),
             stat("Age of data", "Time since the last poll that Prometheus has scraped.", q.data_age(), AGE),
+            graph("Requests", "The 10 busiest replicasets.", top(REQUESTS), "{{replicaset}}", "reqps"),
+            graph(
+                "Errors",
+                "The 10 replicasets where the largest part of requests fail, the application's own mistakes included.",
+                top(f"{q.rate('instance_failed_requests_total')} / ({REQUESTS} > 0)"),
+                "{{replicaset}}",
+                "percentunit",
+            ),
+            graph(
+                "Latency",
+                "The mean time of a request, in the 10 slowest replicasets.",
+                top(f"{q.rate('instance_request_seconds_total')} / ({REQUESTS} > 0)"),
+                "{{replicaset}}",
+                "s",
+            ),
             findings(q, {}, width=18),
             table(
                 "Checks that cannot be made",
@@ -87,13 +107,14 @@ DASHBOARD = dashboard(
         "Topology": [
             table(
                 "Replicasets",
-                "The worst first. Degraded: a member is down or lacking, a link is broken, or there is not one master.",
+                "The worst first. Degraded: it or one of its members has a warning or a critical finding.",
                 {"tier": "Tier", "replicaset": "Replicaset"},
                 {
                     "State": (REPLICASETS, REPLICASET_STATE),
                     "Answering": (f"sum by ({REPLICASET}) ({ANSWERS})", NUMBER),
                     "Members": (q.merged("replicaset_members", REPLICASET), NUMBER),
                 },
+                rows=ALL_REPLICASETS,
                 width=10,
             ),
             table(
@@ -106,6 +127,7 @@ DASHBOARD = dashboard(
                     "Writes": (q.merged("instance_read_only", INSTANCE), WRITES),
                     "Lag": (LAG, as_checked("instance_replication_lag_seconds", "s")),
                 },
+                rows=ALL_INSTANCES,
                 width=14,
             ),
             graph(

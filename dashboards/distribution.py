@@ -12,7 +12,7 @@ ROWS = q.merged("replicaset_rows", REPLICASET)
 DATA = q.merged("replicaset_data_bytes", REPLICASET)
 LOAD = q.merged("replicaset_requests_per_second", REPLICASET)
 WEIGHT = q.merged("replicaset_weight", REPLICASET)
-STORAGES = f"{FAIR} or {WEIGHT} or {BUCKETS}"
+STORAGES = f"group by ({REPLICASET}) ({q.raw('replicaset_weight')} or {q.raw('replicaset_buckets')})"
 SHARE = Look("percentunit", words={NOT_APPLICABLE: ("no share", "text")}, colours={0: "blue"})
 
 
@@ -54,11 +54,16 @@ SCORES = (
     f"{q.merged(SCORE.metric, TABLE)} or {constant(NOT_APPLICABLE, SKEW)}"
     f" unless on ({TABLE}) {q.unknown(SCORE)} unless ignoring (table) max by ({TABLE}) ({q.unknown(SCORE, WHOLE_TIER)})"
 )
+SIZE = q.merged("replicaset_size_bytes", REPLICASET)
+IN_USE = f"max by ({REPLICASET}) ({q.raw('instance_memory_used_bytes')} / {q.raw('instance_memory_quota_bytes')})"
+NO_QUOTA = constant(NOT_APPLICABLE, SIZE)
+GROWTH = q.merged("replicaset_growth_bytes_per_second", REPLICASET)
+FULL_IN = q.merged("replicaset_time_until_full_seconds", REPLICASET)
 IN_TRANSIT = q.merged("replicaset_buckets", REPLICASET, 'state="sending"')
 
 DASHBOARD = dashboard(
     "Distribution",
-    "Buckets, rows, bytes and load against the fair share, the tables to blame, and rebalance progress.",
+    "Buckets, rows, bytes and load against the fair share, the tables to blame, capacity, and rebalance progress.",
     {
         "Is it even?": [
             status_stat(),
@@ -87,9 +92,39 @@ DASHBOARD = dashboard(
                     "Target": (q.merged("replicaset_target_buckets", REPLICASET), NUMBER),
                     "Rows": (ROWS, NUMBER),
                     "Data": (DATA, BYTES),
-                    "With indexes": (q.merged("replicaset_size_bytes", REPLICASET), BYTES),
+                    "With indexes": (SIZE, BYTES),
                     "Requests": (LOAD, Look("reqps")),
                 },
+                rows=STORAGES,
+            ),
+        ],
+        "Capacity": [
+            table(
+                "Room",
+                "The fullest first, by its fullest member. PostgreSQL has no quota. Growth is unknown for the first "
+                "six hours.",
+                {"tier": "Tier", "replicaset": "Replicaset"},
+                {
+                    "Quota in use": (f"{IN_USE} or {NO_QUOTA} or {constant('NaN', STORAGES)}", PERCENT),
+                    "In use": (f"{q.merged('instance_memory_used_bytes', REPLICASET)} or {SIZE}", BYTES),
+                    "Growth a day": (f"clamp_min({GROWTH}, 0) * 86400", BYTES),
+                    "Full in": (f"{FULL_IN} or {constant(NOT_APPLICABLE, GROWTH)}", Look("dtdurations")),
+                },
+                rows=f"{q.merged('instance_memory_used_bytes', REPLICASET)} or {SIZE} or {STORAGES}",
+                width=14,
+                height=8,
+            ),
+            table(
+                "Instances to add",
+                "For each tier to stay under 70% of its memory for 30 days, and what would move to them.",
+                {"tier": "Tier"},
+                {
+                    "Instances": (q.merged("tier_instances_to_add", TIER), NUMBER),
+                    "Buckets to move": (q.merged("tier_expansion_buckets", TIER), NUMBER),
+                    "Bytes to move": (q.merged("tier_expansion_bytes", TIER), BYTES),
+                },
+                width=10,
+                height=8,
             ),
         ],
         "Tables to blame": [

@@ -1,6 +1,5 @@
 """Which cluster needs attention?"""
 
-from dashboards import queries
 from dashboards.grafana import NUMBER, UNKNOWN_COLOUR, Json, Look, dashboard, graph, stat, table, timeline
 from dashboards.queries import ALL_CLUSTERS as q
 from dashboards.queries import CLUSTER, EXPORTERS, INSTANCE, constant, top
@@ -24,7 +23,7 @@ DASHBOARD = dashboard(
     "Every cluster, the worst first.",
     {
         "Clusters": [
-            *(clusters(code) for code in sorted(STATUS.words, reverse=True) if code != queries.NOTE),
+            *(clusters(code) for code in sorted(STATUS.words, reverse=True)),
             table(
                 "Clusters",
                 "The worst first. A cluster stays for an hour after its last exporter has gone.",
@@ -42,6 +41,7 @@ DASHBOARD = dashboard(
                     ),
                     "Age of data": (q.data_age(), AGE),
                 },
+                rows=q.listed(),
             ),
             findings(q, {CLUSTER: "Cluster"}),
             timeline(
@@ -67,12 +67,20 @@ DASHBOARD = dashboard(
                 top(q.merged("dropped_series", CLUSTER)),
                 "{{cluster_name}}",
             ),
+            graph(
+                "Poll delay",
+                "How late each exporter's polls start. More than a moment means that it is short of CPU.",
+                f"max by (instance) (shardwatch_poll_delay_seconds{{{EXPORTERS}}})",
+                "{{instance}}",
+                "s",
+                width=5,
+            ),
             stat(
                 "Config",
                 "Refused: an exporter's last reload failed, and it runs an older config. Its log says why.",
                 f"min(shardwatch_config_last_reload_successful{{{EXPORTERS}}})",
                 Look(words={0: ("Refused", "orange"), 1: ("Loaded", "green")}),
-                width=8,
+                width=3,
             ),
         ],
     },

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from string import ascii_uppercase
 from typing import Any
 
-from dashboards.queries import EXPORTERS, NOT_APPLICABLE, constant
+from dashboards.queries import EXPORTERS, NOT_APPLICABLE, ONE_CLUSTER, constant
 
 Json = dict[str, Any]
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
@@ -117,12 +117,17 @@ def table(
     labels: Mapping[str, str],
     columns: Mapping[str, tuple[str, Look]],
     *,
+    rows: str = "",
     width: int = GRID_WIDTH,
     height: int = 9,
 ) -> Json:
-    """The first column decides which rows there are, and sorts them, highest first. No cell is left empty."""
-    (first, (rows, _)), *others = columns.items()
-    queries = [rows, *(f"(({query}) and ({rows})) or {constant('NaN', rows)}" for _, (query, _) in others)]
+    """The first column decides which rows there are, and sorts them, highest first. No cell is left empty.
+
+    `rows` is a shorter query that gives the same series as the first column's.
+    """
+    (first, (first_query, _)), *others = columns.items()
+    rows = rows or first_query
+    queries = [first_query, *(f"({query}) and ({rows}) or {constant('NaN', rows)}" for _, (query, _) in others)]
     values = [f"Value #{name}" for name in ascii_uppercase[: len(columns)]] if others else ["Value"]
     names = {**labels, **dict(zip(values, columns, strict=True))}
     order = [values[0], *labels, *values[1:]]
@@ -139,9 +144,8 @@ def table(
     if "cluster_name" in labels:
         to = "/d/shardwatch-cluster?var-cluster=${__value.raw:percentencode}&${datasource:queryparam}&${job:queryparam}"
         overrides.append(_override(labels["cluster_name"], {"links": [{"title": "Open this cluster", "url": to}]}))
-    if "fix" in labels:
-        wide = {"custom.minWidth": 600, "custom.inspect": True, "custom.wrapText": True}
-        overrides.append(_override(labels["fix"], wide))
+    prose = {"custom.minWidth": 400, "custom.inspect": True, "custom.wrapText": True}
+    overrides += [_override(labels[label], prose) for label in ("message", "fix") if label in labels]
     return _panel(
         "table",
         title,
@@ -172,6 +176,22 @@ def _variable(name: str, label: str, series: str, of: str, *, many: bool) -> Jso
         "multi": many,
         "includeAll": many,
         **everything,
+    }
+
+
+def _events() -> Json:
+    """A series' value is its event's time, so a mark is exact whatever the step."""
+    recent = f"max_over_time({ONE_CLUSTER.raw('event_timestamp_seconds')}[$__interval])"
+    return {
+        "name": "Events",
+        "enable": True,
+        "iconColor": "blue",
+        "datasource": DATASOURCE,
+        "expr": f"max by (kind, message) ({recent}) * 1000",
+        "step": "1m",
+        "useValueForTime": True,
+        "titleFormat": "{{kind}}",
+        "textFormat": "{{message}}",
     }
 
 
@@ -207,6 +227,7 @@ def dashboard(name: str, about: str, rows: Mapping[str, Sequence[Json]], *, one_
         "refresh": "30s",
         "time": {"from": "now-1h", "to": "now"},
         "links": [{**siblings, "includeVars": True, "keepTime": True, "asDropdown": False, "targetBlank": False}],
+        "annotations": {"list": [_events()] if one_cluster else []},
         "templating": {"list": variables},
         "panels": panels,
     }

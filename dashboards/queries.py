@@ -15,7 +15,9 @@ MOST_LINES = 10
 
 # No figure on these dashboards is negative, so this can stand for "does not apply". Unknown is absent, or NaN.
 NOT_APPLICABLE = -1
-HEALTHY, PARTLY_CHECKED, NOTE, WARNING, CRITICAL, UNREACHABLE, NO_DATA = range(7)
+# The first four are the values of shardwatch_health_level.
+HEALTHY, PARTLY_CHECKED, WARNING, CRITICAL, UNREACHABLE, NO_DATA = range(6)
+NOTE = 1  # among findings
 SEVERITIES = {"info": NOTE, "warning": WARNING, "critical": CRITICAL}
 
 
@@ -24,7 +26,7 @@ def check_of(metric: str) -> Check:
 
 
 def constant(value: float | str, series: str) -> str:
-    return f"({series}) * 0 + {value}"
+    return f"({series}) * 0 + {value}" if value else f"({series}) * 0"
 
 
 def top(series: str, count: int = MOST_LINES) -> str:
@@ -48,24 +50,23 @@ class Queries:
     def judged(self, metric: str, how: str = "sum", *, check: Check | None = None) -> str:
         """One figure for a cluster. A 0 is believed only from an exporter that could judge every subject."""
         figure = f"{how} without ({SUBJECT}) ({self.raw(metric)})"
-        if_known = f"unless ignoring (check, {SUBJECT}) {self.unknown(check or check_of(metric))}"
-        return (
-            f"max by ({CLUSTER}) ({figure} > 0 or ({figure} {if_known}))"
-            f" or max by ({CLUSTER}) ({constant(NOT_APPLICABLE, self.raw('up') + ' == 1')} {if_known})"
-        )
+        does_not_apply = f"-({self.raw('up')} == 1)"
+        unknown = f'shardwatch_check_unknown{{check="{(check or check_of(metric)).name}"}}'
+        if_known = f"({figure} or {does_not_apply}) unless ignoring (check, {SUBJECT}) {unknown}"
+        return f"max by ({CLUSTER}) ({figure} > 0 or {if_known})"
+
+    def rate(self, counter: str) -> str:
+        """By replicaset."""
+        return f"sum by ({REPLICASET}) (max by ({INSTANCE}) (rate({self.raw(counter)}[$__rate_interval])))"
 
     def owned_buckets(self) -> str:
         owned = self.raw("replicaset_buckets", 'state=~"active|pinned"')
         return f"max by ({REPLICASET}) (sum without (state) ({owned}))"
 
-    def findings(self, severity: str) -> str:
-        """An exporter that is cut off finds the cluster unreachable. That counts only if no other can read it."""
-        by = f"{CLUSTER}, check, severity, {SUBJECT}, fix"
-        cut_off, others = (
-            self.merged("finding_info", by, f'severity="{severity}"', f'check{match}"ClusterUnreachable"')
-            for match in ("=", "!=")
-        )
-        return f"{others} or ({cut_off} unless on ({CLUSTER}) {self.raw('up')} == 1)"
+    def trusted(self, series: str) -> str:
+        """An exporter that is cut off keeps its old findings. They count only if no other can read the cluster."""
+        best = f"{self.raw('up')} == on ({CLUSTER}) group_left () {self.merged('up', CLUSTER)}"
+        return f"({series}) and on (job, instance, {CLUSTER}) {best}"
 
     def unknown_checks(self) -> str:
         """The checks that no exporter can make in full."""
@@ -73,18 +74,13 @@ class Queries:
         polling = f"count by ({CLUSTER}) ({self.raw('poll_timestamp_seconds')})"
         return f"{exporters} >= on ({CLUSTER}) group_left () {polling}"
 
+    def listed(self) -> str:
+        """A cluster whose exporters have gone must not just leave the list."""
+        return f"max by ({CLUSTER}) (last_over_time({self.raw('up')}[1h]))"
+
     def status(self) -> str:
-        up = self.merged("up", CLUSTER)
-        worst_first = {
-            UNREACHABLE: f"{up} == 0 and {self.merged('cluster_unreachable', CLUSTER)}",
-            CRITICAL: f"group by ({CLUSTER}) ({self.findings('critical')})",
-            WARNING: f"group by ({CLUSTER}) ({self.findings('warning')})",
-            PARTLY_CHECKED: f"group by ({CLUSTER}) ({self.unknown_checks()})",
-            HEALTHY: f"{up} == 1",
-            # A cluster whose exporters have gone must not just leave the list.
-            NO_DATA: f"max by ({CLUSTER}) (last_over_time({self.raw('up')}[1h]))",
-        }
-        return " or ".join(constant(code, series) for code, series in worst_first.items())
+        unreachable = constant(UNREACHABLE, self.merged("cluster_unreachable", CLUSTER))
+        return f"{self.merged('health_level', CLUSTER)} or {unreachable} or {constant(NO_DATA, self.listed())}"
 
     def data_age(self) -> str:
         return f"clamp_min(time() - {self.merged('poll_timestamp_seconds', CLUSTER)}, 0)"

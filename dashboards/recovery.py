@@ -85,6 +85,7 @@ DASHBOARD = dashboard(
                     ),
                     "Held by slots": (each("instance_slot_retained_bytes"), BYTES),
                 },
+                rows=f"{LOSS} or {READ} and {each('instance_read_only')} == 0 or {UNREAD}",
             ),
         ],
         "Over time: the 10 worst servers": [

@@ -2,19 +2,19 @@
 
 from dashboards import queries
 from dashboards.grafana import UNKNOWN_COLOUR, Json, Look, stat, table
-from dashboards.queries import CLUSTER, ONE_CLUSTER, SEVERITIES, Queries, check_of, constant
+from dashboards.queries import CLUSTER, ONE_CLUSTER, SEVERITIES, SUBJECT, Queries, check_of
 
 STATUS = Look(
     words={
         queries.HEALTHY: ("Healthy", "green"),
         queries.PARTLY_CHECKED: ("Partly checked", "blue"),
-        queries.NOTE: ("Info", "blue"),
         queries.WARNING: ("Warning", "orange"),
         queries.CRITICAL: ("Critical", "red"),
         queries.UNREACHABLE: ("Unreachable", "red"),
         queries.NO_DATA: ("No data", UNKNOWN_COLOUR),
     }
 )
+SEVERITY = Look(words={**STATUS.words, queries.NOTE: ("Info", "blue")})
 ABOUT_STATUS = (
     "The worst finding, before any alert's hold. Partly checked: no fault found, but some checks cannot be made. "
     "No data: no exporter has a recent poll."
@@ -26,7 +26,7 @@ def as_checked(metric: str, unit: str = "locale") -> Look:
     """Green up to the check's default threshold, and then the colour of its severity."""
     check = check_of(metric)
     # Grafana's steps include their limit, and a check's does not.
-    return Look(unit, colours={0: "green", check.above + 1e-6: STATUS.words[SEVERITIES[check.severity]][1]})
+    return Look(unit, colours={0: "green", check.above + 1e-6: SEVERITY.words[SEVERITIES[check.severity]][1]})
 
 
 def check_stat(title: str, metric: str, unit: str = "locale", *, how: str = "sum", width: int = 3) -> Json:
@@ -42,17 +42,17 @@ def status_stat() -> Json:
 
 
 def findings(scope: Queries, labels: dict[str, str], *, width: int = 24) -> Json:
-    ranked = " or ".join(constant(code, scope.findings(name)) for name, code in SEVERITIES.items())
-    found = f'label_join({ranked}, "where", " ", "tier", "replicaset", "instance_name", "table")'
+    ranked = " or ".join(f'{code} * shardwatch_finding_text{{severity="{name}"}}' for name, code in SEVERITIES.items())
+    found = f"topk by ({CLUSTER}, check, {SUBJECT}) (1, {scope.trusted(ranked)})"
     # An empty table could not tell "nothing found" from "nothing known".
-    nothing = f"({constant(queries.NOT_APPLICABLE, 'max(' + scope.merged('up', CLUSTER) + ') == 1')})"
-    for label, text in {**dict.fromkeys([*labels, "where", "fix"], "-"), "check": "No findings"}.items():
+    nothing = f"-(max({scope.raw('up')}) == 1)"
+    for label, text in {**dict.fromkeys([*labels, "message", "fix"], "-"), "check": "No findings"}.items():
         nothing = f'label_replace({nothing}, "{label}", "{text}", "", "")'
     return table(
         "Findings",
         "What shardwatch finds now, with the next step. An alert follows once its hold has passed.",
-        {**labels, "check": "Check", "where": "Where", "fix": "Next step"},
-        {"Severity": (f"{found} or on () {nothing}", STATUS)},
+        {**labels, "check": "Check", "message": "What is wrong", "fix": "Next step"},
+        {"Severity": (f"{found} or on () {nothing}", SEVERITY)},
         width=width,
         height=8,
     )

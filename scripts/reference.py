@@ -4,7 +4,7 @@ from shardwatch.alerting.promql import duration
 from shardwatch.alerting.rules import alert_name
 from shardwatch.alerting.runbooks import SOURCES
 from shardwatch.checks import CATALOGUE
-from shardwatch.outputs import finding_series
+from shardwatch.outputs import event_series, finding_series
 from shardwatch.outputs.gauges import GAUGES, PREFIX
 from shardwatch.outputs.metrics import FAMILIES
 from shardwatch.outputs.size_series import TABLES, TOTALS
@@ -58,7 +58,9 @@ def metrics():
     subjects = {gauge.name: gauge.subject for gauge in GAUGES}
     subjects |= dict.fromkeys(TOTALS, "replicaset") | dict.fromkeys(TABLES, "table on a replicaset")
     subjects |= dict.fromkeys(finding_series.FAMILIES, "check")
-    subjects |= dict.fromkeys(OWN_FAMILIES, "exporter") | {"dropped_series": "cluster"}
+    subjects |= dict.fromkeys(OWN_FAMILIES, "exporter") | dict.fromkeys(
+        ["dropped_series", *event_series.FAMILIES], "cluster"
+    )
     rows = {}
     for name, family in {**FAMILIES, **OWN_FAMILIES}.items():
         if name in subjects:
@@ -79,7 +81,7 @@ and `table` name its subject. What is not known has no series. The [checks](chec
   does.
 - `max_series` caps a cluster's series by leaving out tables. Those with a finding are kept first, then the largest.
   Every table is still judged, and counted in the `replicaset_` totals.
-- If the instances alone would pass the cap, their least useful gauges go too, and so do the checks' gauges that are 0.
+- If the instances alone would pass the cap, their least useful gauges go too, and so do most of the checks' zeros.
   Findings are never left out.
 
 {tables}

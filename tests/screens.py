@@ -61,6 +61,7 @@ def ask(url, endpoint, **form):
 def run(url, target, *, job=".*", cluster="", seconds=300, now=NOW):
     """Fills in the variables as Grafana does, and gives each series' labels and its value at the end, or None."""
     query = target["expr"]
+    query = query.replace("$__rate_interval", f"{2 * STEP}s")
     for name, value in {"__range": f"{seconds}s", "__interval": f"{STEP}s", "job": job, "instance": ".*"}.items():
         query = query.replace(f"${name}", value)
     query = query.replace("$cluster", cluster.replace("\\", "\\\\"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from product import RECORDINGS, page_of, replayed, samples, values
 from programs import program
 from shardwatch import recording
+from shardwatch.memory import Event
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
 from standin import Synthetic, Table
@@ -19,7 +20,7 @@ GOLDEN = Path(__file__).with_name("golden.prom")
 def recorded(name, frame=-1):
     snapshot = replayed(recording.load(RECORDINGS / f"{name}.json.gz"), frame, name="shop")
     findings = tuple(replace(finding, since=1_799_999_940) for finding in snapshot.open_findings)
-    return replace(snapshot, open_findings=findings, taken=1_800_000_000, seconds=0.01)
+    return replace(snapshot, open_findings=findings, events=(), taken=1_800_000_000, seconds=0.01)
 
 
 def test_the_page_of_an_outage_is_the_golden_one():
@@ -76,8 +77,21 @@ def test_a_cluster_too_large_for_its_cap_keeps_what_alerts_need():
     capped, whole = page_of(replayed(cluster, max_series=2600)), page_of(replayed(cluster))
     assert len(samples(capped)) <= 2600
     assert values(capped, "dropped_series").popitem()[1] == len(samples(whole)) - len(samples(capped))
-    assert values(capped, "instance_memory_full_ratio", "instance_name") == {"default_7_1": 1}
+    assert values(capped, "instance_memory_full_ratio", "instance_name")["default_7_1"] == 1
+    assert values(capped, "finding", "check") == values(whole, "finding", "check") != {}
     assert len(values(capped, "instance_reachable", "instance_name")) == 100
+
+
+def test_an_event_is_shown_for_five_minutes():
+    snapshot, metrics = recorded("picodata/healthy"), ClusterMetrics()
+    event = Event(snapshot.taken, "shop", "restarted", {}, "default_1_1 restarted.")
+
+    def shown(after, *events):
+        page = Page([metrics.render(replace(snapshot, taken=snapshot.taken + after, events=events))]).plain
+        return values(page, "event_timestamp_seconds", "message")
+
+    assert shown(0, event) == shown(299) == {"default_1_1 restarted.": 1_800_000_000}
+    assert shown(300) == {}
 
 
 def test_gzip_holds_the_same_page_as_sections_change():

@@ -40,7 +40,7 @@ def test_queries_name_only_metrics_and_variables_that_exist(name):
     queries = " ".join([*values_of("expr", board), *values_of("query", board)])
     assert set(re.findall(r"shardwatch_(\w+)", queries)) <= FAMILIES.keys() | OWN_FAMILIES.keys()
     variables = {each["name"] for each in board["templating"]["list"]}
-    assert set(re.findall(r"\$(\w+)", queries)) <= variables | {"__range", "__interval"}
+    assert set(re.findall(r"\$(\w+)", queries)) <= variables | {"__range", "__interval", "__rate_interval"}
 
 
 @each_dashboard

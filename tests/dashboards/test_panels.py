@@ -3,7 +3,7 @@
 import pytest
 
 from product import RECORDINGS, replayed
-from screens import DASHBOARDS, NOW, OWN_PAGE, STEP, page, prometheus, screen
+from screens import DASHBOARDS, NOW, OWN_PAGE, STEP, page, prometheus, run, screen
 from shardwatch import recording
 from standin import Synthetic
 
@@ -53,6 +53,16 @@ def one_bad_of_many(cluster):
     cluster.stop("default_29_2")
 
 
+def counters(step):
+    """Each of r1's two members answers 10 requests a second, in 20 ms each, and fails one of them. r2 is idle."""
+    lines = ['shardwatch_event_timestamp_seconds{cluster_name="shop",kind="joined",message="i3 joined."} 1800003570']
+    for replicaset, instance, share in [("r1", "i1", 1), ("r1", "i2", 1), ("r2", "i3", 0)]:
+        labels = f'cluster_name="shop",tier="t",replicaset="{replicaset}",instance_name="{instance}"'
+        for name, rate in {"answered_requests": 10, "failed_requests": 1, "request_seconds": 0.2}.items():
+            lines.append(f"shardwatch_instance_{name}_total{{{labels}}} {1000 + share * rate * step * STEP}")
+    return "\n".join(lines).encode()
+
+
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     snapshots = {
@@ -60,7 +70,8 @@ def url(tmp_path_factory):
         for name, (path, frame) in RECORDED.items()
     }
     snapshots |= {"shop": made_up(), "lopsided": made_up(lopsided), "rebalancing": made_up(rebalancing)}
-    everything = OWN_PAGE + b"".join(page(snapshot, name) for name, snapshot in snapshots.items())
+    everything = OWN_PAGE + b"shardwatch_poll_delay_seconds{} 0.5\n"
+    everything += b"".join(page(snapshot, name) for name, snapshot in snapshots.items())
     scrapes = [
         ("one", "a", everything, TIMES),
         ("two", "a", everything, TIMES),
@@ -68,6 +79,7 @@ def url(tmp_path_factory):
         ("cut-off", "a", page(snapshots["shop"], "shop"), TIMES),
         ("cut-off", "b", page(snapshots["down"], "shop"), TIMES),
         ("gone", "a", page(snapshots["shop"], "shop"), [NOW - 600]),
+        *(("busy", exporter, counters(step), [time]) for step, time in enumerate(TIMES) for exporter in "ab"),
         ("stuck", "a", b'shardwatch_up{cluster_name="shop"} 0\n', TIMES),
         ("large", "a", page(made_up(one_bad_of_many, instances=60, tables=15), "large"), TIMES),
     ]
@@ -131,12 +143,32 @@ def test_a_stopped_replicaset_comes_first_and_what_it_hides_is_unknown(look):
         "Quorums at risk": 1,
     }
     [offline] = [row for row in seen["Findings"][:2] if row["Check"] == "ReplicasetOffline"]
-    assert (offline["Severity"], offline["Where"]) == ("Critical", "default default_2")
+    assert (offline["Severity"], offline["What is wrong"][:21]) == ("Critical", "default_2 is offline.")
     assert "default_2_1 or default_2_2" in offline["Next step"]
     assert ("BucketsMissing", "unknown") in cells(seen["Checks that cannot be made"], "Check", "State")
     assert cells(seen["Replicasets"], "Replicaset", "State") == [("default_2", "Offline"), ("default_1", "Up")]
     assert cells(seen["Instances"], "State", "Writes", "Lag")[:2] == [("Offline", "unknown", "unknown")] * 2
     assert seen["Instances that do not answer"] == {"default": 2}
+
+
+def test_requests_errors_and_latency_are_by_replicaset_and_counted_once_for_a_pair(look):
+    seen = look("cluster", "shop", "busy")
+    assert seen["Requests"] == {"r1": 20, "r2": 0}
+    assert (seen["Errors"], seen["Latency"]) == ({"r1": 0.1}, {"r1": 0.02})
+
+
+@pytest.mark.parametrize("dashboard", ONE_CLUSTER)
+def test_an_event_is_one_annotation_at_its_own_time(url, dashboard):
+    [events] = DASHBOARDS[dashboard]["annotations"]["list"]
+    marks = run(url, events, job="busy", cluster="shop")
+    assert marks == [({"kind": "joined", "message": "i3 joined."}, 1_800_003_570_000)]
+
+
+def test_room_is_a_part_of_the_quota_where_there_is_one(look):
+    room = look("distribution", "shop")["Room"]
+    assert [0 < row["Quota in use"] < 0.5 for row in room] == [True, True]
+    assert cells(room, "Growth a day", "Full in") == [("unknown", "unknown")] * 2
+    assert {(row["Quota in use"], row["In use"] > 0) for row in look("distribution", "pg")["Room"]} >= {("n/a", True)}
 
 
 def test_a_lost_quorum(look):
@@ -247,6 +279,7 @@ def test_the_fleet_lists_the_worst_first(look):
     assert list(seen["Poll duration"].values()) == [0.25] * 10
     assert list(seen["Series left out"].values()) == [0] * 10
     assert seen["Config"] == "Loaded"
+    assert seen["Poll delay"] == {"a": 0.5}
 
 
 @pytest.mark.parametrize("dashboard", ONE_CLUSTER)
@@ -281,6 +314,7 @@ def test_two_exporters_show_the_same_fleet(look):
     one, two = look("fleet"), look("fleet", job="two")
     for tied in ("Poll duration", "Series left out"):  # any 10 of equals
         assert list(two.pop(tied).values()) == list(one.pop(tied).values())
+    assert two.pop("Poll delay").keys() > one.pop("Poll delay").keys()
     assert two == one
 
 
@@ -301,6 +335,9 @@ def test_a_large_cluster_draws_ten_lines_with_the_faulty_among_them(look):
     assert max(len(each) for each in [*cluster.values(), *distribution.values()] if isinstance(each, dict)) == 10
     assert cluster["Replication lag"]["default_23_2"] == 42
     assert cells(cluster["Instances"], "Instance", "State")[0] == ("default_29_2", "Offline")
-    assert cells(cluster["Replicasets"], "Replicaset", "State")[0] == ("default_29", "Degraded")
+    assert cells(cluster["Replicasets"], "Replicaset", "State")[:2] == [
+        ("default_23", "Degraded"),
+        ("default_29", "Degraded"),
+    ]
     assert next(iter(distribution["Rows"])) == distribution["Replicasets"][0]["Replicaset"] == "default_17"
     assert distribution["Tables"][0]["Table"] == "products"

@@ -11,6 +11,7 @@ Each = TypeVar("Each", Instance, Replicaset, Tier)
 Value = float | None
 
 _CLUSTER = Subject()
+_LEVELS = {"info": 0, "warning": 2, "critical": 3}
 _BUCKET_STATES = ("active", "pinned", "sending", "receiving", "garbage")
 
 
@@ -44,9 +45,16 @@ def cluster_info(snapshot: Snapshot) -> Iterator[Sample]:
     yield _CLUSTER, 1, snapshot.cluster.system
 
 
+@gauge("health_level", "cluster")
+def health_level(snapshot: Snapshot) -> Iterator[Sample]:
+    """0 if all is well, 1 if some checks cannot be made, 2 with a warning and 3 with a critical finding."""
+    levels = [_LEVELS[finding.check.severity] for finding in snapshot.open_findings]
+    yield _CLUSTER, max([*levels, int(bool(snapshot.diagnosis.unknown))])
+
+
 @gauge("sole_witness", "cluster")
 def sole_witness(snapshot: Snapshot) -> Iterator[Sample]:
-    """1 if no instance can confirm that a replicaset is down. Then exporters must agree before that alerts."""
+    """1 if no instance can confirm that a replicaset is down."""
     yield _CLUSTER, snapshot.cluster.sole_witness
 
 
@@ -134,8 +142,16 @@ def master(snapshot: Snapshot) -> Iterator[Sample]:
 
 instance("instance_read_only", "1 if it refuses writes.", lambda i, _: i.read_only)
 instance("instance_raft_term", "Its Raft term.", lambda i, _: i.raft and i.raft.term)
-instance("instance_raft_applied_index", "The last Raft entry that it applied.", lambda i, _: i.raft and i.raft.applied)
-instance("instance_raft_commit_index", "The last that it knows committed.", lambda i, _: i.raft and i.raft.committed)
+instance(
+    "instance_raft_applied_index",
+    "Index of the last Raft entry that it applied.",
+    lambda i, _: i.raft and i.raft.applied,
+)
+instance(
+    "instance_raft_commit_index",
+    "Index of the last Raft entry that it knows to be committed.",
+    lambda i, _: i.raft and i.raft.committed,
+)
 instance("instance_broken_links", "Replication links that it reports down.", lambda i, _: i.broken_links)
 instance("instance_memory_quota_bytes", "Its memory quota.", lambda i, _: i.memory and i.memory.quota)
 instance("instance_memory_used_bytes", "Memory in use within the quota.", lambda i, _: i.memory and i.memory.arena_used)

@@ -13,9 +13,9 @@ from prometheus_client.samples import Sample as Line
 from shardwatch import outputs
 from shardwatch.checks import CATALOGUE
 from shardwatch.model import Subject, Tier
-from shardwatch.outputs import finding_series
+from shardwatch.outputs import event_series, finding_series
 from shardwatch.outputs.gauges import GAUGES, PREFIX, Family, Sample, Series
-from shardwatch.outputs.series_cap import Selection, room_for_tables, select, thin_out
+from shardwatch.outputs.series_cap import Selection, drop_tables, room_for_tables, select, thin_out
 from shardwatch.outputs.size_series import TABLES, TOTALS, size_samples
 from shardwatch.snapshot import Snapshot
 
@@ -32,6 +32,7 @@ FAMILIES: Mapping[str, Family] = {
     **{gauge.name: Family(gauge.help, gauge.labels) for gauge in GAUGES},
     **{check.metric: Family(" ".join((check.judge.__doc__ or "").split())) for check in CATALOGUE if check.judge},
     **finding_series.FAMILIES,
+    **event_series.FAMILIES,
     "dropped_series": Family("Series that are left out to stay under max_series."),
     **{name: Family(help) for name, help in (TOTALS | TABLES).items()},
 }
@@ -68,9 +69,10 @@ class ClusterMetrics:
 
     def __init__(self, external_url: str = "") -> None:
         self._findings = finding_series.FindingSeries(external_url)
+        self._events = event_series.EventSeries()
         self._finding_sections: tuple[object, dict[str, Section]] = (None, {})
         self._written: dict[str, tuple[object, Section]] = {}
-        self._selected: tuple[object, Selection] = (None, Selection(frozenset(), 0))
+        self._selected: tuple[object, Selection] = (None, Selection(frozenset()))
         self._sizes: tuple[object, dict[str, Section]] = (None, {})
 
     def render(self, snapshot: Snapshot) -> dict[str, Section]:
@@ -80,15 +82,14 @@ class ClusterMetrics:
             **{metric: [*values] for metric, values in diagnosis.values.items()},
             "check_unknown": finding_series.unknown_samples(snapshot),
             "check_passed": list(finding_series.passed_samples(snapshot)),
+            "event_timestamp_seconds": self._events.samples(snapshot),
         }
-        thinned = thin_out(snapshot, samples)
+        dropped = thin_out(snapshot, samples)
         tiers = () if cluster.failure else cluster.tiers
-        kept, dropped = self._choose_tables(snapshot, tiers, samples)
-        if dropped:
-            shown = kept | {finding.subject for finding in snapshot.open_findings}
-            for name in samples.keys() & {*diagnosis.values, "check_unknown", "check_passed"}:
-                samples[name] = [sample for sample in samples[name] if not sample[0].table or sample[0] in shown]
-        samples["dropped_series"] = [(Subject(), thinned + dropped)]
+        kept, complete, dropped_size_series = self._choose_tables(snapshot, tiers, samples)
+        if not complete:
+            dropped += dropped_size_series + drop_tables(snapshot, samples, kept)
+        samples["dropped_series"] = [(Subject(), dropped)]
         sections = self._write(snapshot, samples) | self._write_findings(snapshot)
         sections |= self._write_sizes(snapshot.name, tiers, kept)
         return {name: section for name, section in sections.items() if section.body}

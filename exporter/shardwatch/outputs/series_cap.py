@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from shardwatch.checks import CATALOGUE
+from shardwatch.checks.scopes import TABLE
 from shardwatch.model import Subject, Tier
 from shardwatch.outputs.gauges import Sample
 from shardwatch.outputs.size_series import TABLES, TOTALS
 from shardwatch.snapshot import Snapshot
 
-CHECK_SERIES_A_TABLE = 2
-SERIES_AN_INSTANCE = 40  # with its part of a replicaset's
+CHECK_SERIES_A_TABLE = sum(check.scope is TABLE for check in CATALOGUE)
 
 # In a cluster whose instances alone would pass the cap, these go altogether,
 DISPENSABLE = (
@@ -25,35 +26,28 @@ DISPENSABLE = (
     "instance_system_memory_used_bytes",
     "check_passed",
 )
-# and these lose their zeros.
-SPARSE = (
-    "instance_raft_role",
-    "instance_master",
-    "instance_raft_stalled_entries",
-    "instance_memory_high_ratio",
-    "instance_memory_full_ratio",
-    "router_misrouted_buckets",
-    "replicaset_buckets_disagree",
-    "replicaset_intended_zero_weight",
-    "replicaset_on_one_host",
-    "replicaset_load_skew_ratio",
-)
+# and these, with the checks' gauges, lose their zeros.
+SPARSE = ("instance_raft_role", "instance_master")
+_READ_BY_DASHBOARDS = ("instance_replication_lag_seconds", "instance_missing_sync_standbys")
 
 
 class Selection(NamedTuple):
     tables: frozenset[Subject]
-    dropped_series: int
+    complete: bool = True
+    dropped_size_series: int = 0
 
 
 def thin_out(snapshot: Snapshot, samples: dict[str, list[Sample]]) -> int:
     """Removes what a very large cluster can do without, and returns how many series that was."""
-    if len(snapshot.cluster.instances) * SERIES_AN_INSTANCE <= snapshot.settings.max_series:
+    most_series = sum(map(len, samples.values()))  # cheaper to count, and enough for most clusters
+    if most_series < snapshot.settings.max_series // 2 or room_for_tables(snapshot, samples) > 0:
         return 0
     before = _count(samples)
     for name in DISPENSABLE:
         samples.pop(name, None)
-    for name in samples.keys() & SPARSE:
-        samples[name] = [sample for sample in samples[name] if sample[1]]
+    for name in samples.keys() & {*SPARSE, *snapshot.diagnosis.values} - {*_READ_BY_DASHBOARDS}:
+        # One zero stays, so that a sum over the cluster is 0 and not absent. Tables have their own selection.
+        samples[name] = [each for at, each in enumerate(samples[name]) if each[1] or each[0].table or at == 0]
     samples["replicaset_buckets"] = [s for s in samples.get("replicaset_buckets", ()) if s[1] or "active" in s[2:]]
     return before - _count(samples)
 
@@ -72,15 +66,24 @@ def select(tiers: Sequence[Tier], at_fault: Collection[Subject], room: int) -> S
         sized = {each.table.name: (sum(filter(None, each.total_bytes)), len(each.rows)) for each in tables}
         for table in tier.tables or ():
             subject, (size, width) = Subject(tier.name, table=table.name), sized.get(table.name, (0, 0))
-            ranked.append((subject not in at_fault, -size, subject, CHECK_SERIES_A_TABLE + width * len(TABLES)))
+            ranked.append((subject not in at_fault, -size, subject, width * len(TABLES)))
     kept, dropped = set(), 0
-    for _, _, subject, cost in sorted(ranked):
-        if cost <= room:
+    for _, _, subject, size_series in sorted(ranked):
+        if (cost := size_series + CHECK_SERIES_A_TABLE) <= room:
             kept.add(subject)
             room -= cost
         else:
-            dropped += cost
-    return Selection(frozenset(kept), dropped)
+            dropped += size_series
+    return Selection(frozenset(kept), len(kept) == len(ranked), dropped)
+
+
+def drop_tables(snapshot: Snapshot, samples: dict[str, list[Sample]], kept: frozenset[Subject]) -> int:
+    """Removes the series of other tables, unless an open finding needs them, and returns how many that was."""
+    shown = kept | {finding.subject for finding in snapshot.open_findings}
+    before = sum(map(len, samples.values()))
+    for name, family in samples.items():
+        samples[name] = [sample for sample in family if not sample[0].table or sample[0] in shown]
+    return before - sum(map(len, samples.values()))
 
 
 def _count(samples: Mapping[str, list[Sample]]) -> int:

@@ -14,5 +14,5 @@ kind: AlertmanagerConfig
 metadata:
   name: {{ include "shardwatch.name" . }}
   labels: {{- merge (include "shardwatch.labels" . | fromYaml) .Values.alertmanagerConfig.labels | toYaml | nindent 4 }}
-spec: {{- toYaml $spec | nindent 2 }}
+spec: {{- toPrettyJson $spec | nindent 2 }}
 {{- end }}
