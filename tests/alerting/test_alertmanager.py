@@ -184,6 +184,5 @@ def test_a_warning_never_hides_a_page():
     ]
 
 
-def test_a_cause_that_is_no_check_is_refused():
-    with pytest.raises(ValueError, match="Ful, which is not a check"):
-        inhibitions([declared("Refusing", Severity.CRITICAL, INSTANCE, Cause("Ful"))])
+def test_every_cause_is_a_check():
+    assert {cause.name for check in CATALOGUE for cause in check.caused_by} <= {check.name for check in CATALOGUE}

@@ -67,8 +67,6 @@ def _hiding(effect: Check, catalogue: Sequence[Check]) -> Iterator[Inhibition]:
     own_severity = (_any_of("severity", [effect.severity]),) if has_sibling else ()
     for cause in (Cause(effect.name), *effect.caused_by):
         named = [check for check in catalogue if check.name == cause.name]
-        if not named:
-            raise ValueError(f"{effect.key} is caused by {cause.name}, which is not a check")
         sources = [check for check in named if _can_hide(check, cause, effect)]
         if not sources:
             continue
