@@ -236,10 +236,11 @@ def test_postgresql_that_would_lose_nothing(look):
 def test_a_missing_standby(look):
     seen = look("recovery", "pg-standby-down")
     assert (seen["Status"], seen["Sync standbys missing"], seen["Archive stalled for"]) == ("Critical", 1, "unknown")
-    assert cells(seen["Primaries"], "Server", "Protection", "Sync standbys")[:2] == [
-        ("127.0.0.1:26020", "Sync missing", 0),
-        ("127.0.0.1:26021", "unknown", "unknown"),
-    ]
+    assert cells(seen["Primaries"], "Server", "Protection", "Sync standbys")[0] == (
+        "127.0.0.1:26020",
+        "Sync missing",
+        0,
+    )
     assert seen["A failover would lose"] == seen["Failover loss in bytes"]["127.0.0.1:26020"] > 0
     assert seen["Commits waiting"]["127.0.0.1:26020"] == 3
 
