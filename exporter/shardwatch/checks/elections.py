@@ -18,6 +18,7 @@ class Leadership(NamedTuple):
     seen_at: float
     failures: int  # of the leader, until then
     changes: int  # of leader, not counting clean shutdowns
+    just_changed: bool = False
 
 
 class Progress(NamedTuple):
@@ -32,19 +33,25 @@ def _resigned(old: Leadership, group: RaftGroup, cluster: Cluster, history: Hist
     if member is None or member.clean_stop:
         return True
     restarted = member.uptime is not None and member.uptime <= cluster.at - old.seen_at
-    return restarted and history[failures][member.name].times == old.failures
+    return restarted and _failures_of(member.name, history) == old.failures
+
+
+def _failures_of(name: str, history: History) -> int:
+    own = history[failures].get(name)
+    return own.times if own else 0
 
 
 @tracker(dict[Subject, Leadership]())
 def leaderships(last: dict[Subject, Leadership], cluster: Cluster, history: History) -> dict[Subject, Leadership]:
-    now = dict(last)
+    now = {}
     for group in cluster.raft_groups:
-        if leader := leader_of(group.members):
-            old = last.get(group.subject)
-            changes = old.changes if old else 0
-            if old and old.leader != leader.name and not _resigned(old, group, cluster, history):
-                changes += 1
-            now[group.subject] = Leadership(leader.name, cluster.at, history[failures][leader.name].times, changes)
+        old, leader = last.get(group.subject), leader_of(group.members)
+        if leader:
+            changed = old is not None and old.leader != leader.name and not _resigned(old, group, cluster, history)
+            changes = (old.changes if old else 0) + changed
+            now[group.subject] = Leadership(leader.name, cluster.at, _failures_of(leader.name, history), changes, changed)
+        elif old:
+            now[group.subject] = old._replace(just_changed=False)
     return now
 
 

@@ -1,14 +1,55 @@
-"""How often each instance has gone down."""
+"""How often each instance has gone down, also where that fitted between two polls."""
 
+import math
 from typing import NamedTuple
 
 from shardwatch.checks.history import History, tracker
-from shardwatch.model import Cluster
+from shardwatch.model import Cluster, Instance
+
+LOOK_BACK = 30 * 60.0
 
 
 class Failures(NamedTuple):
-    times: int  # not counting clean shutdowns
-    is_down: bool
+    times: int = 0  # not counting clean shutdowns
+    new: int = 0  # of those, the ones that the latest poll has shown
+    is_down: bool = False
+    return_expected: bool = False  # we saw it go down, so its next start is no news
+    incarnation: int | None = None
+    seen_at: float = -math.inf  # when it last told its uptime
+    # A restart between two polls may have been a clean one. It counts only if another follows within `LOOK_BACK`.
+    restarted_unseen_at: float = -math.inf
+    uncounted: int = 0
+
+
+def _starts(old: Failures, instance: Instance, now: float) -> int:
+    """How often it has started since the last poll."""
+    if instance.incarnation is not None:
+        return 0 if old.incarnation is None else max(instance.incarnation - old.incarnation, 0)
+    return int(instance.uptime is not None and instance.uptime < now - old.seen_at < math.inf)
+
+
+def _after_poll(old: Failures, instance: Instance, down: bool, now: float) -> Failures:
+    starts = _starts(old, instance, now)
+    fell = down and (starts > 0 or not old.is_down) and not instance.clean_stop
+    times, unseen_at, uncounted = old.times + fell, old.restarted_unseen_at, old.uncounted
+    if (unseen := starts - old.return_expected) > 0:
+        follows_another = now - unseen_at < LOOK_BACK
+        if follows_another or unseen > 1:
+            times, uncounted = times + unseen + (uncounted if follows_another else 0), 0
+        else:
+            uncounted = 1
+        unseen_at = now
+    return Failures(
+        times,
+        new=times - old.times,
+        # Silence alone is neither a failure nor a recovery.
+        is_down=down or (old.is_down and not instance.reachable),
+        return_expected=down or (old.return_expected and not starts),
+        incarnation=old.incarnation if instance.incarnation is None else instance.incarnation,
+        seen_at=old.seen_at if instance.uptime is None else now,
+        restarted_unseen_at=unseen_at,
+        uncounted=uncounted,
+    )
 
 
 @tracker(dict[str, Failures]())
@@ -16,11 +57,6 @@ def failures(last: dict[str, Failures], cluster: Cluster, _: History) -> dict[st
     """By instance."""
     now = {}
     for instance in cluster.instances:
-        old, down = last.get(instance.name), instance.name in cluster.down
-        if old is None:
-            now[instance.name] = Failures(0, down)
-            continue
-        fell = down and not old.is_down and not instance.clean_stop
-        # Silence alone is neither a failure nor a recovery.
-        now[instance.name] = Failures(old.times + fell, down or (old.is_down and not instance.reachable))
+        down = instance.name in cluster.down
+        now[instance.name] = _after_poll(last.get(instance.name) or Failures(is_down=down), instance, down, cluster.at)
     return now

@@ -4,12 +4,12 @@ from shardwatch.checks.catalogue import Cause, Severity, Unit, View, check
 from shardwatch.checks.movement import buckets_held
 from shardwatch.checks.results import Measure, Result
 from shardwatch.checks.scopes import TIER
-from shardwatch.model import Feature, Replicaset, State, Tier
+from shardwatch.model import Feature, Replicaset, Tier
 from shardwatch.text.wording import listing
 
 
 def dropped_by_routers(replicaset: Replicaset) -> bool:
-    return bool(replicaset.members) and all(member.target is State.OFFLINE for member in replicaset.members)
+    return bool(replicaset.members) and all(member.dropped_by_routers for member in replicaset.members)
 
 
 @check(

@@ -9,6 +9,7 @@ from shardwatch.model import Sizes, TableSizes
 
 FEWEST_ROWS = 10_000
 SMALLEST_FAIR_SHARE = 2_000
+_SHORTEST_READ_SECONDS = 0.1
 
 
 class Deviation(NamedTuple):
@@ -27,8 +28,10 @@ class TablePlacement:
     rows: Sequence[float]
     data_bytes: Sequence[float]
     skew: Deviation  # of bytes, against the bucket share
+    shares: Sequence[float]
+    # The rows above or below each share that both of the last two reads show, beyond those written during a read.
+    gaps: Sequence[float]  # empty unless there is a `surprise`
     surprise: float | None  # None if it cannot be judged by chance
-    strays: float  # an estimate of the fewest misplaced rows
 
 
 def deviation(values: Sequence[float], shares: Sequence[float], rows: Sequence[float]) -> Deviation:
@@ -47,20 +50,24 @@ def deviation(values: Sequence[float], shares: Sequence[float], rows: Sequence[f
     return Deviation(max(max(gaps), -min(gaps)), place, values[place], total * shares[place])
 
 
-def surprise(rows: Sequence[float], shares: Sequence[float], slack: float) -> float:
-    """The Chernoff exponent of the least likely count: chance gives one that far off at most 2 / e**score of the time.
+def gaps_from_shares(rows: Sequence[float], shares: Sequence[float]) -> list[float]:
+    total = sum(rows)
+    return [count - total * share for count, share in zip(rows, shares, strict=True)]
 
-    `slack` rows are forgiven, as the counts are not read at one instant.
-    """
-    total, worst = sum(rows), 0.0
-    for count, p in zip(rows, shares, strict=True):
-        gap = abs(count - total * p) - slack
-        if gap <= 0:
-            continue
-        p = min(max(p, 1e-9), 1 - 1e-9)
-        # Within two standard deviations the score is too small to matter, and nearly all counts are.
+
+def common_part(gap: float, other: float) -> float:
+    """As much of a gap as another has too."""
+    return 0.0 if gap * other <= 0 else min(gap, other, key=abs)
+
+
+def surprise(total: float, shares: Sequence[float], gaps: Sequence[float]) -> float:
+    """The Chernoff exponent of the least likely gap: chance gives one that wide at most 2 / e**score of the time."""
+    worst = 0.0
+    for gap, share in zip(gaps, shares, strict=True):
+        p = min(max(share, 1e-9), 1 - 1e-9)
+        # Within two standard deviations the score is too small to matter, and nearly all gaps are.
         if gap * gap > 4 * total * p * (1 - p):
-            q = min(max(p + math.copysign(gap, count - total * p) / total, 1e-12), 1 - 1e-12)
+            q = min(max(p + gap / total, 1e-12), 1 - 1e-12)
             worst = max(worst, total * (q * math.log(q / p) + (1 - q) * math.log((1 - q) / (1 - p))))
     return worst
 
@@ -74,22 +81,42 @@ def normalised(counts: Iterable[float | None]) -> list[float]:
 def placements(sizes: Sizes, earlier: Sizes | None, equal_shares: Sequence[float] | None) -> list[TablePlacement]:
     """Each table with whole and exact figures. `equal_shares` stands in for buckets where there are none."""
     tier_shares = equal_shares or normalised(sizes.buckets)
-    comparable = earlier is not None and earlier.replicasets == sizes.replicasets
-    before = {table.table.name: table.rows for table in earlier.tables} if earlier and comparable else {}
+    before: dict[str, Sequence[float | None]] = {}
+    while_reading = 0.0  # the part of the time between the two reads that one of them took
+    if earlier and earlier.replicasets == sizes.replicasets:
+        before = {table.table.name: table.rows for table in earlier.tables}
+        took = max(sizes.read_within, earlier.read_within, _SHORTEST_READ_SECONDS)
+        while_reading = took / max(sizes.at - earlier.at, took)
     return [
-        _placement(table, normalised(table.buckets) if table.buckets else tier_shares, before.get(table.table.name))
+        _placement(
+            table, normalised(table.buckets) if table.buckets else tier_shares, before.get(table.table.name), while_reading
+        )
         for table in sizes.tables
         if not table.table.estimated and None not in table.rows and None not in table.data_bytes
     ]
 
 
-def _placement(table: TableSizes, shares: Sequence[float], before: Sequence[float | None] | None) -> TablePlacement:
+def _placement(
+    table: TableSizes, shares: Sequence[float], before: Sequence[float | None] | None, while_reading: float
+) -> TablePlacement:
     rows, data_bytes = cast(Sequence[float], table.rows), cast(Sequence[float], table.data_bytes)
-    score, strays = None, 0.0
+    gaps: Sequence[float] = ()
+    score = None
     if table.table.unique_key and before is not None:
-        # A count may be off by as much as any changed since the last read: a bulk load must not look like a fault.
-        slack = 0 if before == rows else max(abs(now - (old or 0)) for now, old in zip(rows, before, strict=True))
-        if score := surprise(rows, shares, slack):
-            total = sum(rows)
-            strays = sum(max(count - total * share, 0) for count, share in zip(rows, shares, strict=True))
-    return TablePlacement(table.table.name, rows, data_bytes, deviation(data_bytes, shares, rows), score, strays)
+        gaps = _lasting_gaps(rows, [count or 0 for count in before], shares, while_reading)
+        score = surprise(sum(rows), shares, gaps)
+    skew = deviation(data_bytes, shares, rows)
+    # A tier can have a million gaps, so those that say nothing are not kept.
+    return TablePlacement(table.table.name, rows, data_bytes, skew, shares, gaps if score else (), score)
+
+
+def _lasting_gaps(
+    rows: Sequence[float], before: Sequence[float], shares: Sequence[float], while_reading: float
+) -> list[float]:
+    """Masters are not read at one instant, and one large statement reaches them at different times."""
+    gaps = gaps_from_shares(rows, shares)
+    if list(rows) == before:
+        return gaps
+    written_meanwhile = while_reading * max(abs(now - old) for now, old in zip(rows, before, strict=True))
+    lasting = map(common_part, gaps, gaps_from_shares(before, shares))
+    return [math.copysign(max(abs(gap) - written_meanwhile, 0), gap) for gap in lasting]

@@ -2,6 +2,7 @@
 
 from shardwatch.addresses import is_local
 from shardwatch.checks.catalogue import BlocksLoad, Cause, Severity, Unit, View, check, minutes
+from shardwatch.checks.movement import buckets_held
 from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, Result, Unknown
 from shardwatch.checks.scopes import REPLICASET, TIER
 from shardwatch.model import Feature, Purpose, Replicaset, Tier
@@ -67,8 +68,26 @@ def _zero_weight(replicaset: Replicaset, view: View, *, intended: bool) -> Resul
         return Unknown(view.cluster.why_unknown("weights"))
     if replicaset.weight != 0 or (replicaset.zero_weight != "incomplete") != intended:
         return WELL
+    if not intended:
+        return Measure(1, {"reason": replicaset.zero_weight})
     why = "it is being drained" if replicaset.draining else "it was set so"
-    return Measure(1, {"reason": replicaset.zero_weight, "why": why if intended else None})
+    cost, fix = _state_of_drain(replicaset, view)
+    return Measure(1, {"reason": replicaset.zero_weight, "why": why, "cost": cost}, fix=fix)
+
+
+def _state_of_drain(replicaset: Replicaset, view: View) -> tuple[str, str]:
+    """What a weight of 0 means for its data just now, and the next step if there is one."""
+    held = buckets_held(view.cluster.tier_of(replicaset.subject), replicaset, view.history)
+    if held == 0:
+        return "The other replicasets carry its share.", ""
+    if replicaset.offline:
+        return "It is offline, so the data that it still holds cannot move.", "Keep its data files, and bring it back."
+    if replicaset.buckets and replicaset.buckets.pinned:
+        return "Its pinned buckets cannot move.", "Unpin the buckets of {replicaset}, or it will never be empty."
+    if held is not None and Feature.TRUSTING_STORAGE in view.cluster.features:
+        cost = "Its buckets have yet to move, and rows that are written meanwhile can be lost."
+        return cost, "Hold writes, and keep {replicaset} running, until `shardwatch wait` returns."
+    return "It may still hold data.", "Keep {replicaset} running until it is empty."
 
 
 @check(
@@ -98,7 +117,7 @@ def zero_weight(replicaset: Replicaset, view: View) -> Result:
     metric="replicaset_intended_zero_weight",
     caused_by=(Cause("TierNotBootstrapped"),),
     summary="A replicaset is meant to hold no data",
-    says=("{replicaset} has weight 0: {why}.", "The other replicasets carry its share."),
+    says=("{replicaset} has weight 0: {why}.", "{cost}"),
     fix="Nothing, if that is intended.",
 )
 def intended_zero_weight(replicaset: Replicaset, view: View) -> Result:

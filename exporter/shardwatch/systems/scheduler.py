@@ -84,7 +84,7 @@ class Scheduler:
         runs_by_name: dict[str, list[_Run[Any]]] = {}
         for read in self._reads:
             runs_by_name.setdefault(read.name, []).extend(read.runs())
-        return tuple(_part(name, runs) for name, runs in runs_by_name.items() if runs)
+        return tuple(_part(name, runs) for name, runs in sorted(runs_by_name.items()) if runs)
 
 
 class Read(Generic[T]):

@@ -111,21 +111,23 @@ class TierPages:
         master_period = max(_MASTER_PERIOD, masters_bytes / _TIER_BYTES_A_SECOND)
         if self._buckets.writes_may_go_astray:
             master_period = EVERY_POLL
+        watched = self._masters_to_watch(masters)
         due: list[InstanceClient] = []
         for name, members in replicasets.items():
             period = self._replicaset_period(name, members)
             # Members are read together, since lag is the difference between two pages.
             if name in changed or any(self._pages.due(c.name, period=period) for c in members if c.verified):
                 due += members
-            elif (master := masters.get(name)) and self._master_is_due(master, master_period):
-                due.append(master)
+            elif master := masters.get(name):
+                period = max(EVERY_POLL if master.name in watched else master_period, _shortest_period(master))
+                due += [master] if self._pages.due(master.name, period=period) else []
         return [client for client in due if client.verified and not self._pages.ran_this_poll(client.name)]
 
-    def _master_is_due(self, master: InstanceClient, period: float) -> bool:
-        errors = self._write_errors.get(master.name)
-        if errors and errors.alarming:
-            period = EVERY_POLL
-        return self._pages.due(master.name, period=max(period, _shortest_period(master)))
+    def _masters_to_watch(self, masters: Mapping[str, InstanceClient]) -> set[str]:
+        """Those whose writes have begun to fail, and two others to compare them with."""
+        failing = {name for name, errors in self._write_errors.items() if errors.alarming}
+        others = [master.name for master in masters.values() if master.name not in failing]
+        return failing.union(others[:2]) if failing else failing
 
     def _replicaset_period(self, name: str, members: Sequence[InstanceClient]) -> float:
         usual, shortest = self._settings.sizes_interval, max(map(_shortest_period, members))
