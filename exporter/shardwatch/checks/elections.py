@@ -49,7 +49,9 @@ def leaderships(last: dict[Subject, Leadership], cluster: Cluster, history: Hist
         if leader:
             changed = old is not None and old.leader != leader.name and not _resigned(old, group, cluster, history)
             changes = (old.changes if old else 0) + changed
-            now[group.subject] = Leadership(leader.name, cluster.at, _failures_of(leader.name, history), changes, changed)
+            now[group.subject] = Leadership(
+                leader.name, cluster.at, _failures_of(leader.name, history), changes, changed
+            )
         elif old:
             now[group.subject] = old._replace(just_changed=False)
     return now

@@ -163,7 +163,9 @@ def memory_full_soon(instance: Instance, view: View) -> Result:
     half_hourly = view.history[memory_samples][::_SAMPLES_IN_HALF_AN_HOUR]
     used = [sample[instance.name] for _, sample in half_hourly if instance.name in sample]
     if len(used) < 3 or instance.memory is None or not instance.memory.quota:
-        return Unknown("its memory has not been watched for an hour") if instance.subject in view.open else NOT_APPLICABLE
+        return (
+            Unknown("its memory has not been watched for an hour") if instance.subject in view.open else NOT_APPLICABLE
+        )
     earliest, earlier, latest = used
     growth = min(latest - earlier, earlier - earliest)
     return Measure(max(latest + _HALF_HOURS_IN_A_DAY * growth, 0) / instance.memory.quota)

@@ -101,7 +101,11 @@ def _still_open(subject: TierTable, view: View) -> Facts | None:
 
 def _unexplained_gaps(table: TablePlacement, sizes: Sizes, audit: TableAudit | None) -> list[float]:
     """A clean audit excuses the gaps that it saw, for as long as the buckets stay where they were."""
-    if audit is None or audit.misplaced_rows or audit.buckets != dict(zip(sizes.replicasets, sizes.buckets, strict=True)):
+    if (
+        audit is None
+        or audit.misplaced_rows
+        or audit.buckets != dict(zip(sizes.replicasets, sizes.buckets, strict=True))
+    ):
         return list(table.gaps)
     audited = gaps_from_shares([audit.rows.get(name, 0) for name in sizes.replicasets], table.shares)
     return [gap - common_part(gap, excused) for gap, excused in zip(table.gaps, audited, strict=True)]

@@ -89,7 +89,10 @@ def placements(sizes: Sizes, earlier: Sizes | None, equal_shares: Sequence[float
         while_reading = took / max(sizes.at - earlier.at, took)
     return [
         _placement(
-            table, normalised(table.buckets) if table.buckets else tier_shares, before.get(table.table.name), while_reading
+            table,
+            normalised(table.buckets) if table.buckets else tier_shares,
+            before.get(table.table.name),
+            while_reading,
         )
         for table in sizes.tables
         if not table.table.estimated and None not in table.rows and None not in table.data_bytes
