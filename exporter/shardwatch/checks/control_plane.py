@@ -73,7 +73,8 @@ def quorum_at_risk(group: RaftGroup, view: View) -> Result:
     able = sum(member.can_vote if member.voter is None else member.voter for member in group.members)
     live = min(group.voters, able - len(down))
     if not down or live >= group.voters or live > group.quorum:
-        return WELL
+        silent = [m.name for m in group.members if m.reachable is False and m.name not in view.cluster.down]
+        return Unknown(f"there is no answer from {listing(silent)}") if silent and group.subject in view.open else WELL
     counts = {"live": live, "voters": group.voters, "quorum": group.quorum}
     return Measure(1, {**counts, "scope": _scope(group), "down": listing(down)})
 

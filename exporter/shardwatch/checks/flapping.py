@@ -47,7 +47,7 @@ def recent_elections(last: Times, cluster: Cluster, history: History) -> Times:
     above=2,
     summary="An instance keeps going down",
     says=(
-        "{instance_name} has gone down {value:count} times in 30 minutes, not counting the clean shutdowns that we saw.",
+        "{instance_name} has gone down {value:count} times in 30 minutes, apart from clean shutdowns that we saw.",
         "Each time, queries that need it can hang until a failover.",
     ),
     fix="Read the log of {instance_name}, and look for the OOM killer, a full disk or a failing network.",

@@ -18,6 +18,7 @@ from shardwatch.model.instance import Requests
 
 _FADING_SECONDS = 30.0  # in which a request's weight among the recent ones falls to about a third
 _FEWEST_RECENT = 20  # requests that make a figure, and failures that make a fault
+_FEWEST_IN_A_READING = 5
 _FEWEST_PAST = 100
 _PEERS = 8
 _SLOWER = 5  # times the usual
@@ -47,6 +48,8 @@ class Served(NamedTuple):
     counters: Requests
     recent: Totals = Totals()
     readings: int = 1
+    mean_seconds_before: float = 0.0  # `mean_seconds` before its last change
+    mean_seconds: float = 0.0  # of the requests between the last two readings, or as before if they were few
 
     @property
     def past(self) -> Totals:
@@ -70,13 +73,27 @@ def _after(old: Served | None, counters: Requests) -> Served:
     # A run without an error shows that the errors are over.
     failed_before = 0 if answered >= _FEWEST_RECENT and not failed else recent.failed * kept
     faded = Totals(recent.answered * kept + answered, failed_before + failed, recent.seconds * kept + seconds)
-    return Served(counters, faded, old.readings + 1)
+    if answered < _FEWEST_IN_A_READING:
+        return old._replace(counters=counters, recent=faded, readings=old.readings + 1)
+    return Served(counters, faded, old.readings + 1, old.mean_seconds, seconds / answered)
+
+
+@tracker((frozenset[str](), -math.inf))
+def _last_fall_or_return(last: tuple[frozenset[str], float], cluster: Cluster, _: History) -> tuple[frozenset[str], float]:
+    """Who is down, and since when that has been so."""
+    return last if cluster.down == last[0] else (cluster.down, cluster.at)
 
 
 @tracker(dict[str, Served]())
-def served(last: dict[str, Served], cluster: Cluster, _: History) -> dict[str, Served]:
-    """By instance."""
-    return {each.name: _after(last.get(each.name), each.requests) for each in cluster.instances if each.requests}
+def served(last: dict[str, Served], cluster: Cluster, history: History) -> dict[str, Served]:
+    """By instance. The requests that an outage held up end after it, so the count starts afresh around one."""
+    _, changed_at = history[_last_fall_or_return]
+    now = {}
+    for instance in cluster.instances:
+        if instance.requests:
+            old = last.get(instance.name)
+            now[instance.name] = _after(old if old and old.counters.at >= changed_at else None, instance.requests)
+    return now
 
 
 def _error_ratio(totals: Totals) -> float:
@@ -112,8 +129,8 @@ def _unmeasured(instance: Instance, view: View, has_counter: bool) -> Result | N
     if not has_counter:
         return NOT_APPLICABLE
     own = view.history[served][instance.name]
-    if own.readings == 1 and was_open:
-        return Unknown("its counters have not been read twice")
+    if own.readings < 3 and was_open:
+        return Unknown("its counters have not been read often enough")
     return WELL if own.recent.answered < _FEWEST_RECENT else None
 
 
@@ -170,12 +187,13 @@ def requests_failing(instance: Instance, view: View) -> Result:
     fix="Look at the CPU and disk of {instance_name} and of the masters, and at what the application has begun to run.",
 )
 def requests_slow(instance: Instance, view: View) -> Result:
-    """The mean time of its recent requests, if that is five times what is usual for it."""
+    """The mean time of its requests in the faster of the last two readings, if that is five times what is usual for it."""
     has_counter = instance.requests is not None and instance.requests.seconds is not None
     if (result := _unmeasured(instance, view, has_counter)) is not None:
         return result
     own = view.history[served][instance.name]
-    mean = _mean_seconds(own.recent)
+    # One long statement, such as a VACUUM, adds all of its time to one reading.
+    mean = min(own.mean_seconds, own.mean_seconds_before)
     if instance.subject not in view.open and mean * own.past.answered < _SLOWER * own.past.seconds:
         return WELL
     peers = _of_peers(instance, view, _mean_seconds)

@@ -46,7 +46,7 @@ def probes(last: dict[str, Probes], cluster: Cluster, _: History) -> dict[str, P
     caused_by=(Cause("ReplicasetOffline"), Cause("InstanceOffline")),
     summary="An instance is slow to answer anything",
     says=(
-        "{instance_name} takes {delay_ms:count} ms longer than it did to answer a trivial request, and its peers do not.",
+        "{instance_name} takes {delay_ms:count} ms more than it did to answer a trivial request, unlike its peers.",
         "Unless the network is the cause, every query that needs it waits as long.",
     ),
     fix="Look on the host of {instance_name} for a CPU limit, swapping or a busy disk, and for a heavy query.",

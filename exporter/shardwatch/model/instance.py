@@ -121,6 +121,7 @@ class Instance:
     target: State | None = None
     clean_stop: bool = False  # it is down because it was asked to stop
     uuid: str = ""
+    failure_domain: str = ""  # such as "DC=A,RACK=2"
     version: str = ""
     uptime: float | None = None  # at `Cluster.at`; a restart shows as a drop
     incarnation: int | None = None  # how often it has come online, where the cluster counts that

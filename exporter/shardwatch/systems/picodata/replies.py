@@ -22,6 +22,7 @@ class InstanceRow(msgspec.Struct, frozen=True):
     tier: str
     picodata_version: str | None = None
     target_state_reason: str | None = None
+    failure_domain: str | None = None  # as in {"DC":"A"}
 
 
 class AddressRow(msgspec.Struct, frozen=True):

@@ -6,11 +6,10 @@ from shardwatch.memory import Notes
 from shardwatch.model import Cluster, Failure, Feature, Operation, Tier
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems import failure_of
-from shardwatch.systems.picodata import gaps, operations, to_model
+from shardwatch.systems.picodata import gaps, operations, remedies, to_model
 from shardwatch.systems.picodata.fetcher import Fetcher
 from shardwatch.systems.picodata.operations import AppliedWeights
 from shardwatch.systems.picodata.readings import InstanceReading, Readings
-from shardwatch.systems.picodata.remedies import REMEDIES
 from shardwatch.systems.picodata.topology import Topology
 from shardwatch.systems.scheduler import Scheduler
 from shardwatch.transports import Network
@@ -26,6 +25,7 @@ FEATURES = frozenset(
         Feature.TRUSTING_STORAGE,
         Feature.PARTIAL_SCANS,
         Feature.MEMORY_QUOTA,
+        Feature.HANDOVER,
     }
 )
 _WEIGHTS_KEY = "picodata.weights.1"
@@ -69,12 +69,13 @@ class Picodata:
             parts=self._scheduler.parts,
             bad_lines=self._fetcher.members.bad_lines,
             blind=gaps.why_unknown(readings),
-            remedies=REMEDIES,
+            remedies=remedies.REMEDIES,
+            remedies_by_subject=remedies.by_subject(tiers),
         )
 
     def _unreachable(self, failure: Failure, tiers: tuple[Tier, ...]) -> Cluster:
         now = self._network.now()
-        return Cluster(now, "picodata", features=FEATURES, failure=failure, tiers=tiers, remedies=REMEDIES)
+        return Cluster(now, "picodata", features=FEATURES, failure=failure, tiers=tiers, remedies=remedies.REMEDIES)
 
     def _operations(self, readings: Readings, tiers: tuple[Tier, ...]) -> tuple[Operation, ...] | None:
         topology = readings.topology

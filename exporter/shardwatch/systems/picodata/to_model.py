@@ -134,6 +134,7 @@ def _instance(readings: Readings, reading: InstanceReading, in_replicaset: _InRe
         target=member.target,
         clean_stop=member.target is not State.ONLINE and row.target_state_reason in ("shutdown", "expel"),
         uuid=row.uuid,
+        failure_domain=member.failure_domain,
         version=(row.picodata_version or "").partition("-0-g")[0],
         uptime=reading.uptime,
         incarnation=member.incarnation,

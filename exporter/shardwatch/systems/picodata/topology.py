@@ -25,6 +25,7 @@ class Member:
     target: State | None
     incarnation: int | None  # how often it has come Online
     addresses: Mapping[str, str]  # by connection type
+    failure_domain: str = ""
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,9 @@ def members_of(instances: Iterable[replies.InstanceRow], addresses: Iterable[rep
         target, _ = from_json(row.target_state, tuple[str, int])
         if declared != "Expelled":
             known_at = by_raft_id.get(row.raft_id, {})
-            members[row.name] = Member(row, STATES.get(declared), STATES.get(target), incarnation, known_at)
+            levels = from_json(row.failure_domain or "{}", dict[str, str])
+            domain = ",".join(f"{level}={name}" for level, name in sorted(levels.items()))
+            members[row.name] = Member(row, STATES.get(declared), STATES.get(target), incarnation, known_at, domain)
     if not members:
         raise BadReply("it lists no instances")
     return members
