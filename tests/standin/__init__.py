@@ -8,10 +8,11 @@
     cluster.frame(); cluster.stop("default_2"); cluster.frame(after=30); cluster.recording()
 
     instances   stop kill freeze thaw start declare_offline elect switch_master join drain expel set_uptime
+                crash expel_by_force
     members     make_writable break_link lag fill_memory; set(name, field=value) for any field in topology.py
     buckets     set_weight rebalance move_buckets lose_buckets double_buckets stale_router refresh_routers
-    tables      create_table drop_table begin_ddl finish_ddl insert misplace_rows skew_key rows
-    time        traffic load advance
+    tables      create_table drop_table begin_ddl begin_change finish_ddl insert misplace_rows skew_key rows
+    time        traffic answer load advance
 
 Nothing happens by itself: a killed instance is Online until `declare_offline`, and buckets stay until `rebalance`.
 

@@ -184,7 +184,27 @@ class Membership:
         self.instances[name].lag = seconds
 
     @change
-    def fill_memory(self, name, quota_percent=100, arena_percent=78):
-        """The defaults are what an instance showed when its inserts began to fail."""
+    def fill_memory(self, name, free_in_slabs=0.0):
+        """As when inserts begin to fail: all is claimed, but 14 MiB that was claimed for indexes lies unused.
+
+        `free_in_slabs` is the part of the quota that deleted rows have left behind.
+        """
         for instance in self._named(name):
-            instance.quota_percent, instance.arena_percent = quota_percent, arena_percent
+            instance.free_in_slabs = int(instance.memory * free_in_slabs)
+            used = instance.memory - (14 << 20) - instance.free_in_slabs
+            instance.quota_percent, instance.arena_percent = 100, 100 * used / instance.memory
+
+    @change
+    def crash(self, name, times=1):
+        """Kills an instance and has it Online again, before anyone has looked."""
+        instance = self.instances[name]
+        instance.incarnation, instance.started = instance.incarnation + times, self.now
+        self.commit()
+
+    @change
+    def expel_by_force(self, name):
+        """The last member of a replicaset, while it is Offline. Its buckets can never leave, so this never ends."""
+        instance = self.instances[name]
+        instance.target_state, instance.reason = "Expelled", "expel"
+        instance.replicaset.state, instance.replicaset.weight = "to-be-expelled", 0
+        self.commit()

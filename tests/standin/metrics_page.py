@@ -7,6 +7,7 @@ from standin.system_tables import known_leader, shared, specimen
 
 # Stands for the instance_name label until the page is whole, so that instances can share the rest.
 SELF = "\0"
+DURATION_SUM = re.compile(r"(\npico_sql_query_duration_sum\S+ )\S+")
 INDEX_BYTES_PER_ROW, EMPTY_INDEX_BYTES = 20, 49152
 
 
@@ -88,10 +89,25 @@ def load_families(instance, reads, writes):
     """Only masters serve statements, and a labelled counter is absent until it is first used."""
     served = {"dml": int(writes), "dql": int(reads)} if instance.is_master else {}
     labelled = [(f'query_type="{kind}",result="ok",{SELF}', count + 2) for kind, count in served.items()]
+    replicaset = instance.replicaset
+    rare = {'"dml",result="err"': replicaset.failed_writes, '"block",result="ok"': replicaset.blocks}
+    remote = [(f"query_type={kind},{SELF}", int(count)) for kind, count in rare.items() if count and served]
+    place = f'replicaset="{escaped(replicaset.name)}",tier="{escaped(replicaset.tier.name)}",{SELF}'
     return {
-        "pico_storage_1st_requests_total": [(labels, count - count // 4) for labels, count in labelled],
+        "pico_storage_1st_requests_total": [*((labels, count - count // 4) for labels, count in labelled), *remote],
         "pico_sql_local_query_total": [(labels, count // 4) for labels, count in labelled],
+        "pico_sql_query_total": [(place, instance.queries)],
     }
+
+
+def occasional_lines(instance):
+    """Series that the real page of the specimen lacks."""
+    text = f"pico_sql_query_errors_total{{{SELF}}} {instance.failed_queries}\n" if instance.failed_queries else ""
+    if instance.system_memory_percent is not None:
+        used = int(instance.system_memory_percent / 100 * instance.memory)
+        figures = {"quota_size": instance.memory, "quota_used": instance.memory, "arena_used": used}
+        text += "".join(f"tnt_slab_system_{name}{{{SELF}}} {value}\n" for name, value in figures.items())
+    return text
 
 
 def plain_values(cluster, instance, uptime):
@@ -110,7 +126,7 @@ def plain_values(cluster, instance, uptime):
         "tnt_slab_arena_size": quota_used,
         "tnt_slab_arena_used": arena_used,
         "tnt_slab_arena_used_ratio": instance.arena_percent,
-        "tnt_slab_items_size": int(arena_used * 0.55),
+        "tnt_slab_items_size": int(arena_used * 0.55) + instance.free_in_slabs,
         "tnt_slab_items_used": int(arena_used * 0.55 * 0.9942),
         "tnt_slab_items_used_ratio": 99.42,
         "pico_raft_applied_index": max(0, cluster.applied_index - instance.raft_lag),
@@ -147,6 +163,7 @@ def metrics_page(cluster, instance):
         **space_families(cluster, replicaset),
         **replication_families(instance, written=100_000 + int(writes)),
         **load_families(instance, reads, writes),
+        "tnt_info_lsn": [(SELF, 100_000 + int(writes + replicaset.blocks) if instance.is_master else 0)],
         "pico_raft_state": [(f'state="{"Leader" if cluster.leader is instance else "Follower"}",{SELF}', 1)],
         "pico_info_uptime": [(f'cluster_name="demo",instance_dir_name="{instance.raft_id}",{place},{SELF}', uptime)],
     }
@@ -163,4 +180,5 @@ def metrics_page(cluster, instance):
             else samples.replace('replicaset="default_1",tier="default"', place)
         ):
             parts += (header, text)
-    return "".join(parts).replace(SELF, f'instance_name="{escaped(instance.name)}"')
+    page = DURATION_SUM.sub(rf"\g<1>{instance.query_seconds}", "".join(parts), count=1) + occasional_lines(instance)
+    return page.replace(SELF, f'instance_name="{escaped(instance.name)}"')

@@ -28,6 +28,7 @@ class Synthetic(Membership):
     def __init__(self, instances=4, factor=2, tables=1, *, tiers=None, rows=200_000, seed=0, uptime=3600, **tier):
         super().__init__(seed)
         self.tables, self.schema_version, self.pending_table = {}, 12, None
+        self.pending_change = None
         self.frames, self._table_ids, self._load_since = [], itertools.count(1025), 0
         for wanted in tiers or [Tier(instances=instances, factor=factor, **tier)]:
             self._add_tier(dataclasses.replace(wanted, replicasets=[], homes={}), uptime)
@@ -191,6 +192,12 @@ class Synthetic(Membership):
         return table
 
     @change
+    def begin_change(self, kind, table="products"):
+        """A "truncate_table" or "drop_table" that stays pending."""
+        self.pending_change = [kind, self.tables[table].id, 1]
+        self.commit()
+
+    @change
     def finish_ddl(self):
         table, self.pending_table = self.pending_table, None
         table.operable, self.schema_version = True, table.schema_version
@@ -234,10 +241,20 @@ class Synthetic(Membership):
     # Traffic and time
 
     @change
-    def traffic(self, name, reads=0, writes=0):
+    def traffic(self, name, reads=0, writes=0, failed_writes=0, blocks=0):
         """Statements that a replicaset has just served."""
+        self.replicasets[name].failed_writes += failed_writes
+        self.replicasets[name].blocks += blocks
         self.replicasets[name].reads += reads
         self.replicasets[name].writes += writes
+
+    @change
+    def answer(self, name, queries, failed=0, seconds_each=0.002):
+        """Queries that an instance has just answered as a router."""
+        instance = self.instances[name]
+        instance.queries += queries
+        instance.failed_queries += failed
+        instance.query_seconds += queries * seconds_each
 
     @change
     def load(self, name, reads=0, writes=0):

@@ -103,6 +103,9 @@ def property_rows(cluster):
         definition = [[["id", "integer", False]], [["id", None, None, None, None]], sharding, pending.engine, 1, [], []]
         yield ["pending_schema_change", ["create_table", pending.id, pending.name, *definition]]
         yield ["pending_schema_version", pending.schema_version]
+    elif cluster.pending_change:
+        yield ["pending_schema_change", cluster.pending_change]
+        yield ["pending_schema_version", cluster.schema_version + 1]
     yield ["system_catalog_version", '"26.2.1"']
 
 

@@ -63,6 +63,8 @@ class Replicaset:
     writes: float = 0
     reads_per_second: float = 0
     writes_per_second: float = 0
+    failed_writes: float = 0  # beside `writes`, which succeeded
+    blocks: float = 0  # DO blocks sent by other routers
 
     @property
     def present(self):
@@ -96,6 +98,11 @@ class Instance:
     memory: int = 256 << 20
     quota_percent: float = 12.5
     arena_percent: float = 26.9
+    free_in_slabs: int = 0  # bytes
+    system_memory_percent: float | None = None  # in use; None if the page does not show it
+    queries: int = 0  # answered as a router
+    failed_queries: int = 0
+    query_seconds: float = 0
     routes: dict = field(default_factory=dict, repr=False)  # tier -> a stale copy of its homes
     scrapes: int = 0
 

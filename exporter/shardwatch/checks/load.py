@@ -73,4 +73,5 @@ def load_skew(replicaset: Replicaset, view: View) -> Result:
     beyond_chance = (rate - fair) * seconds > 4 * (fair * seconds) ** 0.5
     if load.total < view.cluster.busy_rate or not fair or not beyond_chance:
         return WELL
-    return Measure(rate / fair, {"rate": rate, "total": load.total})
+    serving = tuple(member.name for member in replicaset.members if member.reachable)
+    return Measure(rate / fair, {"rate": rate, "total": load.total}, witnesses=serving)

@@ -34,8 +34,11 @@ _CAUSES = tuple(
         "BucketsMissing",
         "RouterFailing",
         "InstanceStalling",
+        "LockQueue",
+        "ConnectionsExhausted",
+        "PartitionMissing",
     )
-)
+) + (Cause("SequenceRunningOut", within=CLUSTER, severity=Severity.CRITICAL),)
 
 
 class Totals(NamedTuple):
@@ -79,7 +82,9 @@ def _after(old: Served | None, counters: Requests) -> Served:
 
 
 @tracker((frozenset[str](), -math.inf))
-def _last_fall_or_return(last: tuple[frozenset[str], float], cluster: Cluster, _: History) -> tuple[frozenset[str], float]:
+def _last_fall_or_return(
+    last: tuple[frozenset[str], float], cluster: Cluster, _: History
+) -> tuple[frozenset[str], float]:
     """Who is down, and since when that has been so."""
     return last if cluster.down == last[0] else (cluster.down, cluster.at)
 
