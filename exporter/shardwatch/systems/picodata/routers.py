@@ -70,6 +70,10 @@ class Routers:
         why_not = {client.name: why_nobody or self._why_cold(client, warm_up) for client in live}
         warm = {client.name: client for client in live if not why_not[client.name]}
         self._maps.retain(warm)
+        for client in live:
+            # Without HTTP its age is unknown. Applications seldom connect to an arbiter, so nothing waits for it.
+            if client.uptime is None and topology.bucket_count(client.member.row.tier) == 0:
+                why_not[client.name] = ""
 
         parsed: dict[int, Map] = {}  # by the hash of their text, as nearly all routers send the same
         room = asyncio.Semaphore(max(_BYTES_IN_FLIGHT // (self._map_bytes or _BYTES_A_RANGE * bucket_count), 2))
