@@ -12,6 +12,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack, closing
@@ -35,6 +36,7 @@ class LiveInstance:
     ports: dict = field(default_factory=lambda: {name: free_port() for name in ("iproto", "pgproto", "http")})
     process: subprocess.Popen | None = None
     frozen: bool = False
+    serves_http: bool = True
 
     def address(self, protocol):
         return f"127.0.0.1:{self.ports[protocol]}"
@@ -43,9 +45,18 @@ class LiveInstance:
     def alive(self):
         return self.process.poll() is None and not self.frozen
 
+    def open_ports(self):
+        def is_open(port):
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        return [protocol for protocol, port in self.ports.items() if is_open(port)]
+
     def is_ready(self):
         if self.process.poll() is not None:
             raise RuntimeError(f"picodata exited with {self.process.returncode}")
+        if not self.serves_http:
+            return (self.directory / "admin.sock").exists() and "pgproto" in self.open_ports()
         with closing(http.client.HTTPConnection(self.address("http"), timeout=10)) as connection:
             connection.request("GET", "/api/v1/health/ready")
             return connection.getresponse().status == 200
@@ -102,8 +113,9 @@ class LivePicodata:
             **{protocol: {"enabled": True, "listen": instance.address(protocol)} for protocol in instance.ports},
             **settings,
         }
+        instance.serves_http = settings["http"]["enabled"]
         configuration = {"cluster": {"name": "live", "tier": self.tiers}, "instance": settings}
-        (instance.directory / "picodata.yaml").write_text(yaml.safe_dump(configuration))
+        (instance.directory / "picodata.yaml").write_text(yaml.safe_dump(configuration, sort_keys=False))
         self._launch(instance)
         eventually(instance.is_ready, PATIENCE)
         name = self._lua(instance, "return pico.instance_info().name")
@@ -136,16 +148,32 @@ class LivePicodata:
     def thaw(self, *names):
         self.freeze(*names, frozen=False)
 
+    def connect(self, on=None):
+        """As admin."""
+        address = f"postgres://admin@{self._one(on).address('pgproto')}"
+        return psycopg.connect(address, password=ADMIN_PASSWORD, autocommit=True, connect_timeout=30)
+
     def sql(self, statement, parameters=None, on=None):
         """Runs a statement as admin on this instance, or the first live one, and returns its rows if it has any."""
-        address = f"postgres://admin@{self._one(on).address('pgproto')}"
-        with psycopg.connect(address, password=ADMIN_PASSWORD, autocommit=True, connect_timeout=30) as connection:
+        with self.connect(on) as connection:
             cursor = connection.execute(statement, parameters)
             return cursor.fetchall() if cursor.description else None
 
     def lua(self, code, on=None):
         """Runs Lua on the admin console, and returns the first value that it returns."""
         return self._lua(self._one(on), code)
+
+    def run(self, command, on=None, **facts):
+        """Runs one of the product's commands, as its runbook says to, and returns what it prints."""
+        text = command.text(**facts)
+        if command.language == "shell":
+            done = subprocess.run(text, shell=True, capture_output=True, text=True, timeout=PATIENCE)
+            if done.returncode:
+                raise RuntimeError(done.stdout + done.stderr)
+            return done.stdout
+        printed = self.paste(f"\\lua\n{text}\n" if command.language == "lua" else f"{text}\n", on)
+        assert "error:" not in printed, printed
+        return printed
 
     def paste(self, text, on=None):
         """Types this into the admin console, as a person would, and returns what it prints."""

@@ -22,23 +22,24 @@ _FEWEST_IN_A_READING = 5
 _FEWEST_PAST = 100
 _PEERS = 8
 _SLOWER = 5  # times the usual
-_CAUSES = tuple(
-    Cause(name, within=CLUSTER)
-    for name in (
-        "ReplicasetOffline",
-        "ReplicasetReadOnly",
-        "WritesRefused",
-        "SyncQuorumLost",
-        "SyncReplicaMissing",
-        "TierNotBootstrapped",
-        "BucketsMissing",
-        "RouterFailing",
-        "InstanceStalling",
-        "LockQueue",
-        "ConnectionsExhausted",
-        "PartitionMissing",
-    )
-) + (Cause("SequenceRunningOut", within=CLUSTER, severity=Severity.CRITICAL),)
+_CAUSES_ANYWHERE = (
+    "ReplicasetOffline",
+    "ReplicasetReadOnly",
+    "WritesRefused",
+    "SyncQuorumLost",
+    "SyncReplicaMissing",
+    "TierNotBootstrapped",
+    "BucketsMissing",
+    "RouterFailing",
+    "InstanceStalling",
+    "LockQueue",
+    "ConnectionsExhausted",
+    "PartitionMissing",
+)
+_CAUSES = (
+    *(Cause(name, within=CLUSTER) for name in _CAUSES_ANYWHERE),
+    Cause("SequenceRunningOut", within=CLUSTER, severity=Severity.CRITICAL),
+)
 
 
 class Totals(NamedTuple):
@@ -192,7 +193,7 @@ def requests_failing(instance: Instance, view: View) -> Result:
     fix="Look at the CPU and disk of {instance_name} and of the masters, and at what the application has begun to run.",
 )
 def requests_slow(instance: Instance, view: View) -> Result:
-    """The mean time of its requests in the faster of the last two readings, if that is five times what is usual for it."""
+    """The mean time of its requests in the faster of the last two readings, if that is five times the usual."""
     has_counter = instance.requests is not None and instance.requests.seconds is not None
     if (result := _unmeasured(instance, view, has_counter)) is not None:
         return result
