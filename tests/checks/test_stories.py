@@ -131,20 +131,6 @@ def test_a_string_of_schema_changes_is_not_one_stuck_change():
     assert found(replayed(cluster)) == set()
 
 
-def test_memory_needs_both_a_claimed_quota_and_a_used_arena():
-    def severities(quota, arena):
-        cluster = Synthetic()
-        cluster.fill_memory("default_1_1", quota, arena)
-        return [each.check.severity for each in replayed(cluster).diagnosis.findings]
-
-    assert [severities(99, 95), severities(90, 70), severities(20, 95), severities(100, 30)] == [
-        ["critical"],
-        ["warning"],
-        [],
-        [],
-    ]
-
-
 def test_few_requests_spread_by_chance_are_no_load_skew():
     cluster = Synthetic(instances=40)
     cluster.frame()

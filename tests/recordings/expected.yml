@@ -595,7 +595,7 @@ picodata/v26.2-sync-replication:
   - frames: [2, 4]
   - frames: [3]
     ready: false
-    found: RaftNoLeader ReplicasetReadOnly:default_1 InstanceOffline:default_1_1 InstanceOffline:default_1_2
+    found: RaftNoLeader ReplicasetReadOnly:default_1 SyncQuorumLost:default_1 InstanceOffline:default_1_1 InstanceOffline:default_1_2
     may: RaftQuorumAtRisk
 picodata/v26.2-three-instances:
   - frames: [0, 1]
