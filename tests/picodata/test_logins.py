@@ -12,22 +12,13 @@ AUTH = pytest.mark.parametrize("auth", ["md5", "scram"])
 
 
 @AUTH
-def test_a_wrong_password_costs_each_instance_one_attempt_however_long_we_run(auth):
+def test_a_wrong_password_costs_one_attempt_on_one_instance_however_long_we_run(auth):
     with StandIn(Synthetic(), auth=auth) as standin:
         seeds = parse_address(standin.address_of(*standin.names[:3])).endpoints
         with watching(standin, password=Password("wrong"), seeds=seeds) as poll:
             snapshots = [poll(after=600) for _ in range(20)]
         assert finding(snapshots[-1], "ClusterUnreachable").labels == {"reason": "login_refused"}
-        assert [standin.refused_logins.get(name, 0) for name in standin.names] == [1, 1, 1, 0]
-
-
-@AUTH
-def test_no_number_of_reloads_reaches_the_lock(auth):
-    with StandIn(Synthetic(), auth=auth) as standin, watching(standin, password=Password("wrong")) as poll:
-        for _ in range(10):
-            poll()
-            poll.network.logins.forgive()
-        assert (standin.refused_logins["default_1_1"], list(standin.locked)) == (3, [])
+        assert sum(standin.refused_logins.values()) == 1
 
 
 @AUTH

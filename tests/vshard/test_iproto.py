@@ -16,7 +16,19 @@ import trustme
 from programs import free_port
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import Password, Tls
-from shardwatch.transports import BadReply, LoginRefused, NoAnswer, Select, ServerError, Unsafe
+from shardwatch.transports import (
+    BadReply,
+    Call,
+    LoginRefused,
+    NoAnswer,
+    PortClosed,
+    Scan,
+    ServerError,
+    TlsFailed,
+    TooSlow,
+    Unsafe,
+)
+from shardwatch.transports.allow_list import nothing
 from shardwatch.transports.sockets import Sockets
 from vshard.servers import PASSWORD, USER, Servers, settings_for
 
@@ -53,6 +65,10 @@ def server(tmp_path_factory):
 @pytest.fixture
 def at(server):
     return local(server.port("alone"))
+
+
+def call(net, at, function, args=(), slow=False):
+    return net.ask(at, Call(function, function, args, keep=nothing, slow=slow))
 
 
 def local(port):
@@ -125,52 +141,70 @@ def tls_for(folder):
 
 async def test_values_arrive_as_json_would_give_them(at):
     async with network() as net:
-        assert await net.call(at, "echo", [1, "заказы", {"a": [True]}]) == [1, "заказы", {"a": [True]}]
-        assert await net.call(at, "echo") == []
-        assert await net.call(at, "odd") == [{"7": "\\xff", "nan": None, "id": None}]
-        assert [row[0] for row in await net.select(at, Select("notes", 600))] == [1, 2, 3]
-        assert [row[0] for row in await net.select(at, Select("notes", 600, 2))] == [2, 3]
+        assert await call(net, at, "echo", [1, "заказы", {"a": [True]}]) == [1, "заказы", {"a": [True]}]
+        assert await call(net, at, "echo") == []
+        assert await call(net, at, "odd") == [{"7": "\\xff", "nan": None, "id": None}]
+        assert [row[0] for row in await net.ask(at, Scan("notes", 600, keep=nothing))] == [1, 2, 3]
+        assert [row[0] for row in await net.ask(at, Scan("notes", 600, 2, keep=nothing))] == [2, 3]
 
 
 async def test_an_error_has_its_code_and_no_row(at):
     async with network() as net:
         with pytest.raises(ServerError) as denied:
-            await net.call(at, "os.time")
+            await call(net, at, "os.time")
         with pytest.raises(ServerError, match="conflict with") as quoting:
-            await net.call(at, "quote")
+            await call(net, at, "quote")
         assert denied.value.code == "42"
         assert "private" not in str(quoting.value)
-        assert await net.call(at, "echo", [1]) == [1]
+        assert await call(net, at, "echo", [1]) == [1]
 
 
 @pytest.mark.parametrize("login", [{"password": Password("wrong-marker")}, {"user": "nobody"}])
 async def test_a_refused_login_does_not_show_the_password(at, login):
     async with network(**login) as net:
         with pytest.raises(LoginRefused) as refused:
-            await net.call(at, "box.info")
+            await call(net, at, "box.info")
     assert "marker" not in repr(refused.value)
 
 
 async def test_a_frozen_server_is_given_up_on_and_its_late_reply_answers_nothing(server, at):
     async with network(timeout=0.3) as net:
-        await net.call(at, "echo", slow=True)
+        await call(net, at, "echo", slow=True)
         server.processes["alone"].send_signal(signal.SIGSTOP)
         try:
             for _ in ("on the open connection", "on a new one"):
                 with pytest.raises(NoAnswer, match=r"no answer in 0\.3 s"):
-                    await net.call(at, "echo", ["late"])
+                    await call(net, at, "echo", ["late"])
         finally:
             server.processes["alone"].send_signal(signal.SIGCONT)
-        assert await net.call(at, "echo", ["fresh"], slow=True) == ["fresh"]
+        assert await call(net, at, "echo", ["fresh"], slow=True) == ["fresh"]
 
 
 async def test_the_first_call_after_a_restart_succeeds(server, at):
     async with network() as net:
-        (before,) = await net.call(at, "box.info")
+        (before,) = await call(net, at, "box.info")
         server.kill("alone")
         await asyncio.to_thread(server.start, "alone")
-        (after,) = await net.call(at, "box.info")
+        (after,) = await call(net, at, "box.info")
     assert after["pid"] != before["pid"]
+
+
+async def test_a_batch_keeps_its_order_and_an_error_costs_only_its_own_request(at):
+    requests = [Call(name, name, args, keep=nothing) for name, args in (("echo", [1]), ("os.time", []), ("echo", [3]))]
+    async with network() as net:
+        first, denied, third = await net.ask_all(at, requests)
+    assert (first, denied.code, third) == ([1], "42", [3])
+
+
+async def test_a_server_that_dies_between_requests_is_news(server, at):
+    async with network() as net:
+        await call(net, at, "echo")
+        assert not net.connection_lost.is_set()
+        server.kill("alone")
+        try:
+            await asyncio.wait_for(net.connection_lost.wait(), 60)
+        finally:
+            await asyncio.to_thread(server.start, "alone")
 
 
 async def test_hung_servers_do_not_keep_a_healthy_one_waiting(at):
@@ -181,11 +215,11 @@ async def test_hung_servers_do_not_keep_a_healthy_one_waiting(at):
     async with contextlib.AsyncExitStack() as stack:
         hung = [await stack.enter_async_context(listening(greet_and_hang)) for _ in range(150)]
         net = await stack.enter_async_context(network(timeout=600))
-        waiting = [asyncio.ensure_future(net.call(one, "box.info")) for one in hung]
-        assert await asyncio.wait_for(net.call(at, "echo", [1]), 60) == [1]
-        assert not any(call.done() for call in waiting)
-        for call in waiting:
-            call.cancel()
+        waiting = [asyncio.ensure_future(call(net, one, "box.info")) for one in hung]
+        assert await asyncio.wait_for(call(net, at, "echo", [1]), 60) == [1]
+        assert not any(each.done() for each in waiting)
+        for each in waiting:
+            each.cancel()
         await asyncio.wait(waiting)
 
 
@@ -196,10 +230,10 @@ async def test_no_descriptor_or_thread_is_left_behind(at):
     before, closed = in_use(), local(free_port())
     for _ in range(50):
         async with network() as good, network(password=Password("wrong")) as bad:
-            cut_short = asyncio.wait_for(good.call(at, "echo"), 0.0001)
-            calls = (good.call(at, "echo"), good.call(at, "quote"), good.call(closed, "echo"), bad.call(at, "echo"))
+            cut_short = asyncio.wait_for(call(good, at, "echo"), 0.0001)
+            calls = (call(good, at, "echo"), call(good, at, "quote"), call(good, closed, "echo"), call(bad, at, "echo"))
             results = await asyncio.gather(cut_short, *calls, return_exceptions=True)
-            assert [type(result) for result in results[1:]] == [list, ServerError, NoAnswer, LoginRefused]
+            assert [type(result) for result in results[1:]] == [list, ServerError, PortClosed, LoginRefused]
     assert all(now <= then for now, then in zip(in_use(), before, strict=True))
 
 
@@ -208,15 +242,14 @@ async def test_a_dripping_reply_ends_at_the_deadline():
         return [bytes([byte]) for byte in packet(sync, msgpack.packb({0x30: ["x" * 10_000]}))]
 
     async with listening(mock(drip)) as at, network(timeout=0.5) as net:
-        with pytest.raises(NoAnswer, match="no answer in"):
-            await net.call(at, "box.info")
+        with pytest.raises(TooSlow, match="did not finish"):
+            await call(net, at, "box.info")
 
 
 @pytest.mark.parametrize(
     ("answer", "why"),
     [
         (lambda sync: struct.pack("!BI", 0xCE, 2**31), "over the limit of 64 MiB"),
-        (lambda sync: packet(sync, b"\x81\x30" + b"\x91" * 100 + b"\x00"), "nested over the limit"),
         (lambda sync: packet(sync, b"\x81\x30" + b"\x91" * 100_000 + b"\x00"), "malformed"),
         (lambda sync: packet(sync, msgpack.packb({0x30: [[[]] * 1_100_000] * 2})), "arrays and maps"),
         (lambda sync: packet(sync, b"\x81\x30\x91\x81\xc0\x00"), "malformed"),
@@ -229,7 +262,7 @@ async def test_a_dripping_reply_ends_at_the_deadline():
 async def test_a_bad_reply_is_refused(answer, why):
     async with listening(mock(answer)) as at, network() as net:
         with pytest.raises(BadReply, match=why):
-            await net.call(at, "box.info")
+            await call(net, at, "box.info")
 
 
 async def test_the_admin_console_is_not_taken_for_the_binary_port(capsys):
@@ -239,7 +272,7 @@ async def test_the_admin_console_is_not_taken_for_the_binary_port(capsys):
 
     async with listening(console) as at, network() as net:
         with pytest.raises(BadReply, match="check the port"):
-            await net.call(at, "box.info")
+            await call(net, at, "box.info")
     assert capsys.readouterr().out == ""
 
 
@@ -257,13 +290,13 @@ async def test_tls_verifies_the_server_and_never_falls_back(at, tmp_path):
     context, tls = tls_for(tmp_path)
     async with listening(relay, ssl=context) as secured:
         async with network(tls=tls) as net:
-            assert await net.call(secured, "echo", [1]) == [1]
-            with pytest.raises(NoAnswer):
-                await net.call(at, "echo")
+            assert await call(net, secured, "echo", [1]) == [1]
+            with pytest.raises(TlsFailed):
+                await call(net, at, "echo")
         for doubtful in (Tls(server_name="storage.test"), Tls(ca_file=tls.ca_file, server_name="other.test")):
             async with network(tls=doubtful) as net:
-                with pytest.raises(NoAnswer, match="certificate is not trusted"):
-                    await net.call(secured, "echo")
+                with pytest.raises(TlsFailed, match="certificate is not trusted"):
+                    await call(net, secured, "echo")
 
 
 async def test_the_password_itself_is_sent_only_over_tls(tmp_path):
@@ -271,10 +304,10 @@ async def test_the_password_itself_is_sent_only_over_tls(tmp_path):
     handle = mock(lambda sync: packet(sync, msgpack.packb({0x30: [1]})), {0x5B: "pap-sha256"}, heard)
     async with listening(handle) as at, network() as net:
         with pytest.raises(Unsafe, match="only over TLS"):
-            await net.call(at, "box.info")
+            await call(net, at, "box.info")
     assert [kind for kind, _ in heard] == [HELLO]
 
     context, tls = tls_for(tmp_path)
     async with listening(handle, ssl=context) as at, network(tls=tls) as net:
-        assert await net.call(at, "box.info") == [1]
+        assert await call(net, at, "box.info") == [1]
     assert dict(heard)[AUTH] == {0x23: USER, 0x21: ["pap-sha256", PASSWORD]}

@@ -9,8 +9,16 @@ from shardwatch.model import Cluster
 _STEPS = {
     "no_answer": "Check that the instances run, and that the addresses can be reached from the exporter.",
     "bad_reply": "Check that the address is the database's own port.",
-    "login_refused": "Check the user and password; `shardwatch grants` prints the set-up. Where refusals can "
-    "lock the user, the same password is not sent again until shardwatch is reloaded.",
+    "login_refused": "Check the user and password, and on PostgreSQL also pg_hba.conf.",
+    "wrong_database": "The server runs. Put the name of the application's database at the end of the address.",
+    "tls_failed": "The server runs. Check its certificate against tls in the config, or sslmode in the address.",
+    "too_many_connections": "The server runs, and applications cannot connect to it either. "
+    "Find the clients that hold its connections.",
+    "refused": "The server runs. Its log says why it turns the connection away.",
+    "unsafe": "The server runs. Turn on TLS, and set tls in the config.",
+    "too_slow": "The server runs. Look at its load and at the network. If it is only far away, raise timeout.",
+    "own_trouble": "The fault is on the exporter's side, and the cluster may be well. "
+    "Check the exporter's DNS, network, limits and PG variables.",
 }
 
 

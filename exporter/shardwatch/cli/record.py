@@ -12,10 +12,13 @@ import msgspec
 
 from shardwatch import __version__
 from shardwatch.cli.options import FILE, Duration, Target, target_options
+from shardwatch.cli.state import state_option
 from shardwatch.errors import UsageError
+from shardwatch.memory import Memory
 from shardwatch.outputs.terminal import printable
 from shardwatch.polling.observer import PAUSE, Observer
 from shardwatch.settings import ClusterSettings
+from shardwatch.systems import registry
 from shardwatch.text.wording import UNITS
 from shardwatch.transports import recording
 from shardwatch.transports.recorder import Recorder
@@ -28,9 +31,10 @@ _ROOM_FOR_THE_END = 1000  # bytes
 
 @click.command("record", short_help="Save what the cluster answers, for a bug report or a replay.")
 @target_options
+@state_option
 @click.option("-o", "--output", type=FILE, required=True, help="The file to write, such as bug.json.gz.")
 @click.option("--duration", type=Duration(), help="Keep polling for this long.  [default: two polls]")
-def command(target: Target, output: Path, duration: float | None) -> None:
+def command(target: Target, state_dir: Path, output: Path, duration: float | None) -> None:
     """Poll, and save every answer and failure. `check --recording` reads the file to the same findings.
 
     The file holds names, addresses and counts, and no password, token or row. Ctrl-C ends the recording early and
@@ -42,8 +46,12 @@ def command(target: Target, output: Path, duration: float | None) -> None:
       shardwatch record postgres://monitor@db1:4327 -o failover.json.gz --duration 2m
     """
     settings = target.only_cluster()
-    with whole_file(output) as file, gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as packed:
-        summary = asyncio.run(_record(settings, duration, packed))
+    with (
+        Memory(state_dir) as memory,
+        whole_file(output) as file,
+        gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as packed,
+    ):
+        summary = asyncio.run(_record(settings, memory, duration, packed))
     click.echo(printable(f"Wrote {output}: {summary}"))
 
 
@@ -55,9 +63,11 @@ def _pieces(frame: recording.Frame) -> Iterator[bytes]:
     yield b"]}"
 
 
-async def _record(settings: ClusterSettings, duration: float | None, file: gzip.GzipFile) -> str:
+async def _record(settings: ClusterSettings, memory: Memory, duration: float | None, file: gzip.GzipFile) -> str:
     """Frames go to the file as they come, so that memory does not grow with the duration."""
     stop, recorder = asyncio.Event(), Recorder(Sockets(settings))
+    # Refused logins are all that it takes from the memory, since a replay will have none.
+    registry.guard_logins(settings, recorder, await memory.notes(settings, keep=False))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     observer, began, polls, system, note = Observer(settings, recorder), recorder.now(), 0, "", ""

@@ -5,7 +5,20 @@ from typing import Protocol, TypeVar
 
 from shardwatch.addresses import Endpoint
 from shardwatch.model import Cluster, Failure
-from shardwatch.transports import LoginRefused, NoAnswer, RequestError
+from shardwatch.transports import (
+    BadReply,
+    LoginRefused,
+    NoAnswer,
+    OwnTrouble,
+    Refused,
+    RequestError,
+    ServerError,
+    TlsFailed,
+    TooManyConnections,
+    TooSlow,
+    Unsafe,
+    WrongDatabase,
+)
 
 T = TypeVar("T")
 
@@ -25,10 +38,27 @@ async def attempt(request: Awaitable[T]) -> T | RequestError:
         return error.with_traceback(None)
 
 
+# From the error that explains the most to the one that explains the least.
+_REASONS: dict[type[RequestError], str] = {
+    LoginRefused: "login_refused",
+    WrongDatabase: "wrong_database",
+    TlsFailed: "tls_failed",
+    TooManyConnections: "too_many_connections",
+    Refused: "refused",
+    BadReply: "bad_reply",
+    ServerError: "bad_reply",
+    Unsafe: "unsafe",
+    TooSlow: "too_slow",
+    OwnTrouble: "own_trouble",
+    NoAnswer: "no_answer",
+    RequestError: "bad_reply",
+}
+
+
 def failure_of(errors: Mapping[Endpoint, RequestError]) -> Failure:
-    """One line on why no server could be read. A refused login explains the most, and silence the least."""
-    at, error = max(errors.items(), key=lambda e: (isinstance(e[1], LoginRefused), not isinstance(e[1], NoAnswer)))
+    """One line on why no server could be read."""
+    kind = next(kind for kind in _REASONS if any(isinstance(error, kind) for error in errors.values()))
+    at, error = next((at, error) for at, error in errors.items() if isinstance(error, kind))
     detail = f"{at}: {error}" + (f" ({len(errors)} addresses tried)" if len(errors) > 1 else "")
-    if isinstance(error, LoginRefused):
-        return Failure("login_refused", detail, all(isinstance(e, LoginRefused) and e.counted for e in errors.values()))
-    return Failure("no_answer" if isinstance(error, NoAnswer) else "bad_reply", detail)
+    fixes = [each.fix if isinstance(each, LoginRefused) else "" for each in errors.values()]
+    return Failure(_REASONS[kind], detail, final=all(fixes), fix=next(filter(None, fixes), ""))

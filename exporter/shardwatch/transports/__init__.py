@@ -54,8 +54,6 @@ __all__ = [
     "scrub",
 ]
 
-MAX_REPLY_BYTES = 64 * 2**20
-
 
 class Select(NamedTuple):
     """Kept only until vshard has moved to `Scan`."""

@@ -56,9 +56,14 @@ class Refused(RequestError):
 
 
 class LoginRefused(Refused):
-    def __init__(self, message: str, *, counted: bool = False) -> None:
+    def __init__(self, message: str, *, fix: str = "") -> None:
         super().__init__(message)
-        self.counted = counted  # the server counts it towards locking the user
+        self.fix = fix  # what the operator has to do, where this password will not be tried again
+
+    @property
+    def counted(self) -> bool:
+        """Whether the server counts it towards locking the user."""
+        return bool(self.fix)
 
 
 class TooManyConnections(Refused):

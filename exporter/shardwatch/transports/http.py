@@ -1,56 +1,48 @@
-"""Picodata's HTTP pages, and the session that most of them need."""
+"""HTTP pages. Nothing that a cluster advertises says whether a port speaks TLS, so that is found out."""
 
-import asyncio
+import socket
 import ssl
+from collections.abc import Mapping
 from functools import cached_property
 
 import aiohttp
-import msgspec
+from aiohttp.abc import AbstractResolver, ResolveResult
 
 from shardwatch.addresses import Endpoint
-from shardwatch.settings import Tls
-from shardwatch.transports import (
-    MAX_REPLY_BYTES,
-    BadReply,
-    Get,
-    HttpReply,
-    LoginRefused,
-    NoAnswer,
-    ServerError,
-    Sql,
-    Unsafe,
-)
-from shardwatch.transports.errors import server_error
-from shardwatch.transports.pgproto import Pgproto
-from shardwatch.transports.silence import silence
+from shardwatch.transports import libpq
+from shardwatch.transports.deadline import Deadline
+from shardwatch.transports.errors import NoAnswer, PlainHttp, RequestError, Silence, server_error
+from shardwatch.transports.reply_size import ReplySize, check_length
+from shardwatch.transports.requests import Get, HttpReply
+from shardwatch.transports.resolver import Resolver, lookup_too_slow
+from shardwatch.transports.socket_errors import from_exception
 from shardwatch.transports.sockets import Sockets, Transport
-from shardwatch.transports.tls import client_context
-
-_SESSION = "/api/v1/session"
+from shardwatch.transports.tls import client_context, files_of, requires_tls
 
 
-class _Tokens(msgspec.Struct, frozen=True):
-    auth: str
-    refresh: str
-
-
-class _OtherScheme(NoAnswer):
+class _HungUp(NoAnswer):
     """The port is open, but hung up or spoke nonsense: it may want TLS, or want none."""
+
+
+class _NoTls(_HungUp):
+    """The port answered our offer of TLS with something else."""
 
 
 class Http(Transport):
     def __init__(self, sockets: Sockets) -> None:
         super().__init__(sockets)
-        self._settings = settings = sockets.settings
-        self._logins = sockets.logins
-        sql = sockets.transport(Sql.transport)
-        assert isinstance(sql, Pgproto)
-        self._sql = sql
-        self._schemes: dict[Endpoint, str] = {}
-        self._tokens: _Tokens | None = None
-        self._renewal = asyncio.Lock()
-        # No pool limit, so that hung instances cannot keep healthy ones waiting.
-        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2 * settings.interval + settings.sizes_timeout)
+        options = libpq.tls_options(self.settings)
+        self._tls = self.settings.tls or files_of(options)
+        self._sql_requires_tls = requires_tls(options)
+        self._usual_scheme = "https" if requires_tls(options) else "http"
+        self._schemes: dict[Endpoint, str] = {}  # where it is not the usual one
+        self._kept: set[Endpoint] = set()  # that have answered, and so may have a connection in the pool
+        connector = aiohttp.TCPConnector(
+            limit=0,  # so that hung instances cannot keep healthy ones waiting
+            keepalive_timeout=2 * self.settings.interval + self.settings.sizes_timeout,
+            resolver=_Resolver(sockets.resolver),
+            use_dns_cache=False,
+        )
         self._client = aiohttp.ClientSession(
             connector=connector,
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -59,125 +51,132 @@ class Http(Transport):
             skip_auto_headers=["Accept-Encoding"],
         )
 
-    def url(self, at: Endpoint) -> str:
-        return f"{self._schemes.get(at, 'https' if self._sql.encrypted else 'http')}://{at}"
+    def scheme(self, at: Endpoint) -> str:
+        return self._schemes.get(at, self._usual_scheme)
 
     async def send(self, at: Endpoint, request: Get, timeout: float) -> HttpReply:
-        path, statuses = request.path, request.statuses
-        if getattr(request, "login", False):
-            return await self._get_in_session(at, path, timeout)
+        scheme = self.scheme(at)
         try:
-            return await self._send(at, path, timeout, statuses=statuses)
-        except _OtherScheme as first:
-            # Nothing that Picodata advertises says which scheme a port speaks.
-            tried = self.url(at).partition(":")[0]
-            self._schemes[at] = "http" if tried == "https" else "https"
+            return await self.get(scheme, at, request, timeout)
+        except _HungUp as first:
+            tls_is_wanted = self.settings.tls or (self._sql_requires_tls and request.follows_sslmode)
+            if tls_is_wanted and not self.settings.allow_plain_http:
+                if isinstance(first, _NoTls):
+                    raise PlainHttp("TLS is required, and this port speaks plain HTTP") from None
+                raise
+            other = "http" if scheme == "https" else "https"
             try:
-                return await self._send(at, path, timeout, statuses=statuses)
-            except _OtherScheme:
-                self._schemes[at] = tried
+                reply = await self._fetch(other, at, request.path, timeout)
+            except _HungUp:
                 raise first from None
+        self._schemes[at] = other
+        return _accepted(reply, request)
+
+    async def get(self, scheme: str, at: Endpoint, request: Get, timeout: float, token: str = "") -> HttpReply:
+        """By this scheme and no other."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        was_kept = at in self._kept
+        try:
+            reply = await self._fetch(scheme, at, request.path, timeout, headers)
+        except Silence:
+            if request.slow or not was_kept:
+                raise
+            # A firewall may have forgotten the connection, so only a new one can tell how the server is.
+            reply = await self._fetch(scheme, at, request.path, timeout, headers)
+        return _accepted(reply, request)
+
+    async def post_json(self, scheme: str, at: Endpoint, path: str, body: bytes, timeout: float) -> HttpReply:
+        return await self._fetch(scheme, at, path, timeout, {"Content-Type": "application/json"}, body)
 
     async def retain(self, endpoints: set[Endpoint]) -> None:
         self._schemes = {at: scheme for at, scheme in self._schemes.items() if at in endpoints}
+        self._kept &= endpoints
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def _get_in_session(self, at: Endpoint, path: str, timeout: float) -> HttpReply:
-        plain = self.url(at).startswith("http:")
-        if plain and self._sql.encrypted is not False and not self._settings.allow_plain_http:
-            raise Unsafe("SQL uses TLS and this port does not, so no credentials are sent to it")
-        tokens = self._tokens or await self._renew(at, None)
-        try:
-            return await self._send(at, path, timeout, token=tokens.auth)
-        except ServerError as error:
-            if error.code != "401":
-                raise
-        return await self._send(at, path, timeout, token=(await self._renew(at, tokens)).auth)
-
-    async def _renew(self, at: Endpoint, rejected: _Tokens | None) -> _Tokens:
-        """One token serves every instance, so the first caller renews it for all."""
-        async with self._renewal:
-            if self._tokens is None or self._tokens is rejected:
-                refreshed = await self._session(at, token=rejected.refresh) if rejected else None
-                if not refreshed and not self._sql.logged_in:
-                    # Only SQL can tell a wrong password from a user who is yet to be created.
-                    raise Unsafe("the password is not posted until SQL has accepted it")
-                self._tokens = refreshed or await self._logins.attempt(at, lambda secret: self._log_in(at, secret))
-            return self._tokens
-
-    async def _log_in(self, at: Endpoint, password: str) -> _Tokens:
-        body = msgspec.json.encode({"username": self._settings.user, "password": password})
-        if tokens := await self._session(at, body=body):
-            return tokens
-        raise LoginRefused(f"authentication failed for user '{self._settings.user}'", counted=True)
-
-    async def _session(self, at: Endpoint, token: str = "", body: bytes | None = None) -> _Tokens | None:
-        try:
-            tokens = msgspec.json.decode(
-                (await self._send(at, _SESSION, self._settings.timeout, token, body)).body, type=_Tokens
-            )
-        except ServerError as error:
-            if error.code in ("401", "403"):
-                return None
-            raise
-        except (ValueError, RecursionError):
-            raise BadReply("the reply to a login is not a session") from None
-        if not (tokens.auth + tokens.refresh).isprintable():
-            raise BadReply("the reply to a login is not a session")
-        return tokens
-
     @cached_property
     def _context(self) -> ssl.SSLContext:
-        return client_context(self._settings.tls or Tls())
+        return client_context(self._tls)
 
-    async def _send(
+    async def _fetch(
         self,
+        scheme: str,
         at: Endpoint,
         path: str,
         timeout: float,
-        token: str = "",
+        headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
-        statuses: tuple[int, ...] = (200,),
     ) -> HttpReply:
-        url, tls = self.url(at) + path, self._settings.tls
-        secure = url.startswith("https:")
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._kept.discard(at)
         try:
             async with (
-                asyncio.timeout(timeout),
+                Deadline(timeout) as deadline,
                 self._client.request(
                     "POST" if body else "GET",
-                    url,
+                    f"{scheme}://{at}{path}",
                     data=body,
-                    headers={"Content-Type": "application/json"} if body else headers,
+                    headers=headers,
                     allow_redirects=False,
-                    ssl=self._context if secure else True,
-                    server_hostname=tls.server_name if tls and secure else None,
+                    ssl=self._context if scheme == "https" else True,
+                    server_hostname=self._tls.server_name if scheme == "https" else None,
                 ) as response,
             ):
+                deadline.answered = True
                 content = await _read(response)
-        except aiohttp.ClientConnectorCertificateError as error:
-            raise silence(error.certificate_error, timeout) from None
-        except aiohttp.ClientConnectorError as error:
-            failure = silence(error.os_error, timeout)
-            in_handshake = isinstance(error.os_error, ssl.SSLError | ConnectionResetError)
-            raise (_OtherScheme(str(failure)) if in_handshake else failure) from None
-        except aiohttp.ClientError as error:
-            raise _OtherScheme(str(silence(error, timeout))) from None
-        except (OSError, UnicodeError) as error:
-            raise silence(error, timeout) from None
-        if response.status not in statuses:
-            raise server_error(str(response.status), f"HTTP status {response.status} for {path}")
-        return HttpReply(content, response.status, "https" if secure else "http")
+        except Silence:
+            if self.sockets.resolver.is_looking_up(at.host):
+                raise lookup_too_slow() from None
+            raise
+        except (aiohttp.ClientError, OSError, UnicodeError) as error:
+            raise _failure(error) from None
+        self._kept.add(at)
+        return HttpReply(content, response.status, scheme)
+
+
+class _Resolver(AbstractResolver):
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+
+    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_UNSPEC) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for address in await self._resolver.addresses(host)
+        ]
+
+    async def close(self) -> None:
+        """It holds nothing."""
+
+
+def _accepted(reply: HttpReply, request: Get) -> HttpReply:
+    if reply.status not in request.statuses:
+        raise server_error(str(reply.status), f"HTTP status {reply.status} for {request.path}")
+    return reply
+
+
+def _failure(error: Exception) -> RequestError:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return from_exception(error.certificate_error)
+    if isinstance(error, aiohttp.ClientConnectorError):
+        failure = from_exception(error.os_error)
+        in_handshake = isinstance(error.os_error, ssl.SSLError | ConnectionResetError)
+        return _NoTls(str(failure)) if in_handshake else failure
+    failure = from_exception(error)
+    return _HungUp(str(failure)) if isinstance(error, aiohttp.ClientError) else failure
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:
-    chunks, size = [], 0
-    async for chunk in response.content.iter_any():
-        size += len(chunk)
-        if max(size, response.content_length or 0) > MAX_REPLY_BYTES:
-            raise BadReply(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
-        chunks.append(chunk)
-    return b"".join(chunks)
+    check_length(response.content_length or 0)
+    with ReplySize() as size:
+        chunks = []
+        async for chunk in response.content.iter_any():
+            size.add(len(chunk))
+            chunks.append(chunk)
+        return b"".join(chunks)

@@ -1,4 +1,4 @@
-"""Tarantool's binary protocol: one kept connection a server, and one deadline for all that a request takes.
+"""Tarantool's binary protocol.
 
 The `tarantool` package writes the requests and reads the responses. Its own connection is not used: that blocks a
 thread, and times each read apart, so a dripping server would hold it for good.
@@ -10,8 +10,7 @@ import itertools
 import re
 import ssl
 import struct
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Sized
 from functools import cached_property
 from typing import Any
 
@@ -20,93 +19,135 @@ import msgspec
 from tarantool import const
 from tarantool.request import RequestAuthenticate, RequestCall, RequestPing, RequestProtocolVersion, RequestSelect
 
-from shardwatch.addresses import Endpoint
-from shardwatch.transports import (
-    MAX_REPLY_BYTES,
-    BadReply,
-    Call,
-    LoginRefused,
-    NotServing,
-    Scan,
-    ServerError,
-    Unsafe,
-)
-from shardwatch.transports.errors import server_error
-from shardwatch.transports.silence import silence
-from shardwatch.transports.sockets import Sockets, Transport
+from shardwatch.transports.connections import KeptConnections
+from shardwatch.transports.deadline import Deadline
+from shardwatch.transports.errors import BadReply, LoginRefused, NotServing, ServerError, Unsafe, server_error
+from shardwatch.transports.logins import Login
+from shardwatch.transports.reply_size import MAX_REPLY_BYTES, ReplySize, check_length
+from shardwatch.transports.requests import Call
 from shardwatch.transports.tls import client_context
 
-MAX_DEPTH = 32
-MAX_CONTAINERS = 2_000_000  # an empty array is one byte on the wire, and 56 in memory
+# An empty array is one byte on the wire and 56 in memory, so the size of a reply does not bound what it becomes.
+MAX_DECODED_BYTES = 96 * 2**20
+_CONTAINER_BYTES, _ITEM_BYTES = 64, 32
 
 # The package's own parser prints to stdout when it fails.
 _GREETING = re.compile(rb"Tarantool (\d+)\.(\d+)\.\S+ \(Binary\) [^\n]*\n([A-Za-z0-9+/]{28})")
+_SALT_BYTES = 20
 _LENGTH = struct.Struct("!BI")
 _UINT32 = 0xCE
 _NO_LIMIT = 2**32 - 1
+_PIECE_BYTES = 2**18
 _LOADING = "116"
 _NOT_IPROTO = "it does not speak Tarantool's binary protocol: check the port"
 
 
-class _Session:
-    """An open connection. It has the attributes that the package's requests and responses ask of theirs."""
+class _Reader(asyncio.StreamReader):
+    """Tells of the end of the stream when it comes, and not at the next read."""
+
+    on_end: Callable[[], None] | None = None
+
+    def feed_eof(self) -> None:
+        super().feed_eof()
+        if self.on_end:
+            self.on_end()
+
+    def set_exception(self, exc: Any) -> None:
+        super().set_exception(exc)
+        if self.on_end:
+            self.on_end()
+
+
+class IprotoConnection:
+    """It also has the attributes that the package's requests and responses ask of their connection."""
 
     schema = None
     error = False
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: _Reader, transport: asyncio.Transport) -> None:
+        self._reader, self._transport = reader, transport
+        self._idle = True
+        self.is_open = True
         self.generate_sync = itertools.count(1).__next__
 
-    @property
-    def is_open(self) -> bool:
-        return not self._reader.at_eof() and not self._writer.is_closing()
-
     def close(self) -> None:
-        self._writer.transport.abort()
+        self.is_open = False
+        self._reader.on_end = None
+        if not self._transport.is_closing():
+            self._transport.abort()
 
-    async def greet(self) -> tuple[bytes, str]:
+    def watch(self, on_lost: Callable[[], None]) -> None:
+        def on_end() -> None:
+            self.close()
+            if self._idle:
+                on_lost()
+
+        self._reader.on_end = on_end
+
+    async def greet(self, login: Login) -> tuple[bytes, str]:
         """The salt, and the kind of login that the server wants."""
         greeting = _GREETING.match(await self._reader.readexactly(const.IPROTO_GREETING_SIZE))
         if not greeting:
             raise BadReply(_NOT_IPROTO)
-        # Logins take turns until one succeeds, so a server must answer something before it may hold up the others.
+        # The greeting is no step: Tarantool's network thread can send it while the instance itself hangs.
         identifies = (int(greeting[1]), int(greeting[2])) >= (2, 10)
-        hello = await self.exchange(RequestProtocolVersion(self, 1, []) if identifies else RequestPing(self))
+        [hello] = await self.exchange([RequestProtocolVersion(self, 1, []) if identifies else RequestPing(self)])
+        login.steps += 1
         wants_pap = hello.body.get(const.IPROTO_AUTH_TYPE) == const.AUTH_TYPE_PAP_SHA256
-        return base64.b64decode(greeting[3])[
-            :20
-        ], const.AUTH_TYPE_PAP_SHA256 if wants_pap else const.AUTH_TYPE_CHAP_SHA1
+        salt = base64.b64decode(greeting[3])[:_SALT_BYTES]
+        return salt, const.AUTH_TYPE_PAP_SHA256 if wants_pap else const.AUTH_TYPE_CHAP_SHA1
 
-    async def exchange(self, request: Any) -> Any:
-        self._writer.write(bytes(request))
+    async def exchange(self, requests: Sequence[Any], deadline: Deadline | None = None) -> list[Any]:
+        """Sends them all at once. Their responses can come in any order, and are returned in that of the requests."""
+        self._idle = False
+        self._transport.write(b"".join(map(bytes, requests)))
+        responses = dict.fromkeys(request.sync for request in requests)
+        with ReplySize() as size:
+            for _ in requests:
+                response = self._parse(requests[0].response_class, await self._read_packet(size, deadline))
+                if responses.get(response.sync, "unasked") is not None:
+                    raise BadReply("the reply does not answer the request")
+                responses[response.sync] = response
+        self._idle = True
+        return list(responses.values())
+
+    async def _read_packet(self, size: ReplySize, deadline: Deadline | None) -> bytes:
         marker, length = _LENGTH.unpack(await self._reader.readexactly(_LENGTH.size))
+        if deadline:
+            deadline.answered = True
         if marker != _UINT32:
             raise BadReply(_NOT_IPROTO)
-        if length > MAX_REPLY_BYTES:
-            raise BadReply(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
-        packet = await self._reader.readexactly(length)
+        check_length(length)
+        pieces = []
+        for start in range(0, length, _PIECE_BYTES):
+            pieces.append(await self._reader.readexactly(min(_PIECE_BYTES, length - start)))
+            size.add(len(pieces[-1]))
+        return b"".join(pieces)
+
+    def _parse(self, response_class: Any, packet: bytes) -> Any:
         try:
-            response = request.response_class(self, packet)
+            response = response_class(self, packet)
         except BadReply:
             raise
         except Exception:  # the package trusts the shape, so any error can come of a bad one
             raise BadReply("the reply is malformed") from None
-        if response.sync != request.sync or response.code == const.IPROTO_CHUNK or not isinstance(response.body, dict):
+        if not isinstance(response.sync, int) or not isinstance(response.body, dict):
+            raise BadReply("the reply is malformed")
+        if response.code == const.IPROTO_CHUNK:
             raise BadReply("the reply does not answer the request")
-        if response.code >= const.REQUEST_TYPE_ERROR:
-            raise server_error(str(response.return_code), str(response.return_message))
         return response
 
     def _packer_factory(self) -> Any:
         return msgpack.Packer()
 
     def _unpacker_factory(self) -> Any:
-        seen = itertools.count()
+        decoded = 0
 
-        def counted(container: object) -> object:
-            if next(seen) > MAX_CONTAINERS:
-                raise BadReply(f"the reply is over the limit of {MAX_CONTAINERS:,} arrays and maps")
+        def counted(container: Sized) -> Sized:
+            nonlocal decoded
+            decoded += _CONTAINER_BYTES + _ITEM_BYTES * len(container)
+            if decoded > MAX_DECODED_BYTES:
+                raise BadReply(f"the reply's arrays and maps are over the limit of {MAX_DECODED_BYTES >> 20} MiB")
             return container
 
         return msgpack.Unpacker(
@@ -116,101 +157,71 @@ class _Session:
             list_hook=counted,
             object_hook=counted,
             max_buffer_size=MAX_REPLY_BYTES,
-            max_array_len=MAX_CONTAINERS,
-            max_map_len=MAX_CONTAINERS,
+            max_array_len=MAX_DECODED_BYTES // _ITEM_BYTES,
+            max_map_len=MAX_DECODED_BYTES // _ITEM_BYTES,
         )
 
 
-class Iproto(Transport):
-    def __init__(self, sockets: Sockets) -> None:
-        super().__init__(sockets)
-        self._settings = sockets.settings
-        self._logins = sockets.logins
-        self._sessions: dict[Endpoint, _Session] = {}
-        self._turns: defaultdict[Endpoint, asyncio.Lock] = defaultdict(asyncio.Lock)
-
-    async def send(self, at: Endpoint, request: Call | Scan, timeout: float) -> list[Any]:
-        def packet(session: _Session) -> Any:
-            if isinstance(request, Call):
-                return RequestCall(session, request.function, list(request.args), False)
-            key = [] if request.start is None else [request.start]
-            return RequestSelect(session, request.space_id, 0, key, 0, _NO_LIMIT, const.ITERATOR_GE)
-
-        return await self._ask(at, packet, timeout)
-
-    async def retain(self, endpoints: set[Endpoint]) -> None:
-        for at in self._turns.keys() - endpoints:
-            del self._turns[at]
-            if session := self._sessions.pop(at, None):
-                session.close()
-        await asyncio.sleep(0)  # the loop closes the sockets on its next turn
-
-    async def _ask(self, at: Endpoint, request: Callable[[_Session], Any], timeout: float) -> list[Any]:
+class Iproto(KeptConnections[IprotoConnection]):
+    async def open(self, login: Login) -> IprotoConnection:
+        tls, reader = self.settings.tls, _Reader(limit=_PIECE_BYTES)
+        transport, _ = await asyncio.get_running_loop().create_connection(
+            lambda: asyncio.StreamReaderProtocol(reader),
+            login.address,
+            login.at.port,
+            ssl=self._context,
+            server_hostname=(tls.server_name or login.at.host) if tls else None,
+        )
+        connection = IprotoConnection(reader, transport)
         try:
-            async with asyncio.timeout(timeout), self._turns[at]:
-                # It is put back only after a whole reply, so a late one can never answer the next request.
-                session = self._sessions.pop(at, None)
-                if session is None or not session.is_open:
-                    if session:
-                        session.close()
-                    session = await self._connect(at)
-                try:
-                    response = await session.exchange(request(session))
-                except ServerError:
-                    self._sessions[at] = session
-                    raise
-                except BaseException:
-                    session.close()
-                    raise
-                self._sessions[at] = session
-        except (OSError, EOFError, UnicodeError) as error:
-            raise silence(error, timeout) from None
-        if response.data is None:
-            raise BadReply("the reply is malformed")
-        return _as_json(response.data)
+            salt, method = await connection.greet(login)
+            if self.settings.user:
+                logins = self.sockets.logins
+                await logins.attempt(login, lambda password: self._log_in(connection, salt, method, password))
+        except BaseException:
+            connection.close()
+            raise
+        connection.watch(self.sockets.connection_lost.set)
+        return connection
+
+    async def exchange(self, connection: IprotoConnection, requests: Sequence[Any], timeout: float) -> list[Any]:
+        async with Deadline(timeout) as deadline:
+            responses = await connection.exchange([self.packet(connection, each) for each in requests], deadline)
+        return [_error(response) or _as_json(response.data) for response in responses]
+
+    def packet(self, connection: IprotoConnection, request: Any) -> Any:
+        if isinstance(request, Call):
+            return RequestCall(connection, request.function, list(request.args), False)
+        key = [] if request.start is None else [request.start]
+        return RequestSelect(connection, request.space_id, 0, key, 0, _NO_LIMIT, const.ITERATOR_GE)
+
+    def login_packet(self, connection: IprotoConnection, salt: bytes, method: str, password: str) -> Any:
+        return RequestAuthenticate(connection, salt, self.settings.user, password, method)
 
     @cached_property
     def _context(self) -> ssl.SSLContext | None:
-        return client_context(self._settings.tls) if self._settings.tls else None
+        return client_context(self.settings.tls) if self.settings.tls else None
 
-    async def _connect(self, at: Endpoint) -> _Session:
-        tls = self._settings.tls
-        name = (tls.server_name or at.host) if tls else None
-        session = _Session(*await asyncio.open_connection(at.host, at.port, ssl=self._context, server_hostname=name))
-        try:
-            salt, method = await session.greet()
-            if self._settings.user:
-                await self._logins.attempt(at, lambda password: self._log_in(session, salt, method, password))
-        except BaseException:
-            session.close()
-            raise
-        return session
-
-    async def _log_in(self, session: _Session, salt: bytes, method: str, password: str) -> None:
-        user = self._settings.user
-        if method == const.AUTH_TYPE_PAP_SHA256 and not self._settings.tls:
+    async def _log_in(self, connection: IprotoConnection, salt: bytes, method: str, password: str) -> None:
+        user = self.settings.user
+        if method == const.AUTH_TYPE_PAP_SHA256 and not self.settings.tls:
             raise Unsafe("the server wants the password itself (pap-sha256), which is sent only over TLS")
-        try:
-            await session.exchange(RequestAuthenticate(session, salt, user, password, method))
-        except ServerError as error:
+        [response] = await connection.exchange([self.login_packet(connection, salt, method, password)])
+        if error := _error(response):
             if error.code == _LOADING:
-                raise NotServing("it is still starting") from None
+                raise NotServing("it is still starting")
             # The server's own words are left out, as it may have been given the password.
-            raise LoginRefused(f"the login of user '{user}' was refused (error {error.code})") from None
+            raise LoginRefused(f"the login of user '{user}' was refused (error {error.code})")
 
 
-def _as_json(values: list[Any]) -> list[Any]:
-    level = values
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for value in level
-            if type(value) in (list, dict)
-            for child in (value if type(value) is list else value.values())
-        ]
-    if level:
-        raise BadReply(f"the reply is nested over the limit of {MAX_DEPTH} levels")
+def _error(response: Any) -> ServerError | None:
+    if response.code < const.REQUEST_TYPE_ERROR:
+        return None
+    return server_error(str(response.return_code), str(response.return_message))
+
+
+def _as_json(values: object) -> list[Any]:
     try:
         return msgspec.json.decode(msgspec.json.encode(values), type=list)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         raise BadReply("the reply is malformed") from None

@@ -1,94 +1,86 @@
-"""When a login may be tried. Four refusals in a row lock a Picodata user on that instance for good."""
+"""When a login may be tried, and with which password."""
 
-import asyncio
-import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from shardwatch.addresses import Endpoint
 from shardwatch.errors import UsageError
-from shardwatch.settings import Password
-from shardwatch.transports import LoginRefused
+from shardwatch.settings import ClusterSettings
+from shardwatch.transports.errors import LoginRefused, OwnTrouble
 
 T = TypeVar("T")
 
-MOST_REFUSALS = 3  # of one password on one instance, however often we are reloaded
-LONGEST_BACK_OFF = 15.0
-LONGEST_LINE = 3.0
+FIRST_PAUSE = 1.0
+LONGEST_PAUSE = 15.0
 
 
 @dataclass
-class _Refusals:
-    message: str = ""
-    counted: int = 0  # by the server, towards the lock
-    pause: float = 0.5
-    retry_at: float = 0.0
+class Login:
+    """One login under way. Whoever waits for it can see how far it has come."""
+
+    at: Endpoint
+    database: str = ""
+    address: str = ""  # what the host's name resolved to
+    steps: int = 0  # that the server has answered
+    held_up_by: str = ""  # something on our side that it waits for
+
+
+@dataclass
+class _Pause:
+    password: str = field(repr=False)
+    message: str
+    seconds: float
+    retry_at: float
 
 
 class Logins:
-    def __init__(self, password: Password, clock: Callable[[], float] = time.monotonic) -> None:
-        self._password = password
-        self._clock = clock
-        self._secret: str | None = None
-        self._refusals: dict[str, _Refusals] = {}
-        self._one_at_a_time = asyncio.Lock()
-        self.proven = False  # some server has accepted the current password
+    """The policy for servers that lock nobody out: a refused password is tried again after growing pauses."""
 
-    async def attempt(self, at: Endpoint, login: Callable[[str], Awaitable[T]]) -> T:
-        """Run `login` with the password, unless this instance has refused that password too recently or for good."""
-        secret = self._current_secret()
-        if not self.proven and await self._wait_in_line():
-            try:
-                if not self.proven:
-                    return await self._try(at, login, secret)
-            finally:
-                self._one_at_a_time.release()
-        return await self._try(at, login, secret)
+    may_lock_out = False  # so a login that has begun must be left to finish
+
+    def __init__(self, settings: ClusterSettings, clock: Callable[[], float] = time.monotonic) -> None:
+        self.settings = settings
+        self._clock = clock
+        self._pauses: dict[tuple[Endpoint, str], _Pause] = {}  # by address and database
+
+    def password(self, login: Login) -> str:
+        """Read afresh each time, so that a new one needs no reload."""
+        try:
+            password = self.settings.password.read()
+        except UsageError as error:
+            raise OwnTrouble(str(error)) from None
+        if password or self.settings.scheme != "postgres":
+            return password
+        from shardwatch.transports import libpq  # psycopg is slow to import, and Tarantool needs none of it
+
+        return libpq.stored_password(self.settings, login.at, login.database)
+
+    async def attempt(self, login: Login, log_in: Callable[[str], Awaitable[T]]) -> T:
+        """Run `log_in` with the password, unless this server has just refused it."""
+        key, password = (login.at, login.database), self.password(login)
+        last = self._pauses.get(key)
+        if last and last.password != password:
+            last = None
+        if last and self._clock() < last.retry_at:
+            raise LoginRefused(last.message)
+        try:
+            session = await self.try_password(login, log_in, password)
+        except LoginRefused as error:
+            if not error.counted:
+                pause = min(2 * last.seconds, LONGEST_PAUSE) if last else FIRST_PAUSE
+                self._pauses[key] = _Pause(password, str(error), pause, self._clock() + pause)
+            raise
+        self._pauses.pop(key, None)
+        return session
+
+    async def try_password(self, login: Login, log_in: Callable[[str], Awaitable[T]], password: str) -> T:
+        """A system that locks users out puts its own care around this."""
+        return await log_in(password)
 
     def inherit(self, earlier: "Logins") -> None:
-        """The servers' counts of refusals outlive a change of our settings."""
-        self._secret, self._refusals = earlier._secret, earlier._refusals
+        """Kept only until its caller has moved."""
 
     def forgive(self) -> None:
-        for refusals in self._refusals.values():
-            if refusals.counted < MOST_REFUSALS:
-                refusals.retry_at = 0.0
-
-    async def _wait_in_line(self) -> bool:
-        """False if the line is too slow: silent servers must not add up their deadlines. One try each is safe."""
-        try:
-            async with asyncio.timeout(LONGEST_LINE):
-                return await self._one_at_a_time.acquire()
-        except TimeoutError:
-            return False
-
-    def _current_secret(self) -> str:
-        try:
-            secret = self._password.read()
-        except UsageError as error:
-            raise LoginRefused(str(error)) from None
-        if secret != self._secret:
-            self._secret, self.proven = secret, False
-            self._refusals.clear()
-        return secret
-
-    async def _try(self, at: Endpoint, login: Callable[[str], Awaitable[T]], secret: str) -> T:
-        keys = {str(at), at.instance} - {""}
-        refusals = next((self._refusals[key] for key in keys if key in self._refusals), _Refusals())
-        if self._clock() < refusals.retry_at:
-            raise LoginRefused(refusals.message, counted=refusals.retry_at == math.inf)
-        try:
-            session = await login(secret)
-        except LoginRefused as refusal:
-            refusals.message = str(refusal)
-            refusals.counted += refusal.counted
-            refusals.pause = min(refusals.pause * 2, LONGEST_BACK_OFF)
-            refusals.retry_at = math.inf if refusal.counted else self._clock() + refusals.pause
-            self._refusals.update(dict.fromkeys(keys, refusals))
-            raise
-        self.proven = True
-        for key in keys:
-            self._refusals.pop(key, None)
-        return session
+        """Kept only until its caller has moved."""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from shardwatch.addresses import Endpoint
 from shardwatch.transports.errors import RequestError, ServerError
+from shardwatch.transports.logins import Logins
 
 Reply = TypeVar("Reply")
 Keep = Callable[[Any], Any]
@@ -22,6 +23,7 @@ class Request(Generic[Reply]):
     _: KW_ONLY
     keep: Keep  # picks what of the reply may be recorded: see allow_list.py
     slow: bool = False  # it gets the longer deadline, and queues so that few large replies are in flight
+    repeatable: bool = True  # it changes nothing, so it may be sent again if a kept connection turns out to be dead
     formerly: tuple[str, ...] = ()  # keys under which older recordings hold a reply that will do
 
     protocol: ClassVar[str]  # its name in recordings
@@ -52,8 +54,11 @@ class Network(ABC):
     async def ask(self, at: Endpoint, request: Request[Reply]) -> Reply: ...
 
     async def ask_all(self, at: Endpoint, requests: Sequence[Request[Reply]]) -> list[Reply | RequestError]:
-        """Requests of one protocol, in one round trip where it allows that. A `ServerError` costs only its own."""
+        """Of one protocol and database, in one round trip if it can be. A `ServerError` costs only its own request."""
         return await in_turn(requests, lambda request: self.ask(at, request))
+
+    def guard_logins(self, make: Callable[[], Logins]) -> None:  # noqa: B027
+        """Where there are logins, put them under this policy. The first that is given stays."""
 
     @abstractmethod
     async def retain(self, endpoints: set[Endpoint]) -> None:

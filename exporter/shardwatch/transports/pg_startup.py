@@ -2,14 +2,16 @@
 
 import asyncio
 import contextlib
+import ssl
 import struct
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from shardwatch.addresses import Endpoint
-from shardwatch.settings import Tls
-from shardwatch.transports import BadReply, NoAnswer
-from shardwatch.transports.tls import client_context, unverified_context
+from shardwatch.settings import ClusterSettings
+from shardwatch.transports import libpq
+from shardwatch.transports.errors import BadReply, OwnTrouble, TlsFailed
+from shardwatch.transports.logins import Login
+from shardwatch.transports.tls import context_like_libpq, requires_tls
 
 _TLS_REQUEST = struct.pack("!ii", 8, 80877103)
 _PROTOCOL_3 = struct.pack("!i", 196608)
@@ -20,6 +22,11 @@ _LONGEST_MESSAGE = 10_000
 class Wire:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
+    login: Login
+
+    def close(self) -> None:
+        if not self.writer.is_closing():
+            self.writer.transport.abort()
 
     async def introduce(self, user: str, database: str) -> tuple[bytes, bytes]:
         return await self.exchange(b"", _PROTOCOL_3 + f"user\0{user}\0database\0{database}\0\0".encode())
@@ -30,32 +37,48 @@ class Wire:
         reply_kind, length = struct.unpack("!ci", await self.reader.readexactly(5))
         if not 4 <= length <= _LONGEST_MESSAGE:
             raise ValueError
+        self.login.steps += 1
         return reply_kind, await self.reader.readexactly(length - 4)
 
 
 @contextlib.asynccontextmanager
-async def wire_to(at: Endpoint, tls: Tls | None) -> AsyncIterator[Wire]:
-    """With TLS if it is offered. A `ValueError` or a `KeyError` in the block means a malformed message."""
-    reader, writer = await asyncio.open_connection(at.host, at.port)
+async def wire_to(login: Login, settings: ClusterSettings) -> AsyncIterator[Wire]:
+    """With TLS as `sslmode` has it. A `ValueError` or a `KeyError` in the block means a malformed message."""
+    options = libpq.tls_options(settings)
+    reader, writer = await asyncio.open_connection(login.address, login.at.port)
     try:
         writer.write(_TLS_REQUEST)
-        match await reader.readexactly(1):
-            case b"S":
-                context = client_context(tls) if tls else unverified_context()
-                await writer.start_tls(context, server_hostname=(tls and tls.server_name) or at.host)
-            case b"N" if tls:
-                raise NoAnswer("the server does not offer TLS, which the config requires")
-            case b"N":
-                pass
-            case _:
-                raise ValueError
-        yield Wire(reader, writer)
+        offer = await reader.readexactly(1)
+        login.steps += 1
+        if offer == b"S":
+            name = settings.tls.server_name if settings.tls else None
+            await writer.start_tls(context_like_libpq(options), server_hostname=name or login.at.host)
+        elif offer == b"E":
+            raise TlsFailed("the server turned the connection away before TLS")  # as one that cannot fork does
+        elif offer != b"N":
+            raise ValueError
+        elif requires_tls(options):
+            raise TlsFailed("the server does not offer TLS, which is required")
+        yield Wire(reader, writer, login)
     except (ValueError, KeyError) as error:
         if isinstance(error, OSError):  # a certificate error is both
             raise
         raise BadReply("it does not speak the PostgreSQL protocol: check the port") from None
     finally:
-        writer.transport.abort()
+        Wire(reader, writer, login).close()
+
+
+@contextlib.asynccontextmanager
+async def optional_wire(login: Login, settings: ClusterSettings) -> AsyncIterator[Wire | None]:
+    """None if the server is there, but only libpq can log in to it as the user has asked."""
+    options = libpq.tls_options(settings)
+    async with contextlib.AsyncExitStack() as stack:
+        wire = None
+        # libpq has the last word on certificates, since it knows of more files and options than we do.
+        with contextlib.suppress(ssl.SSLError, TlsFailed, OwnTrouble):
+            wire = await stack.enter_async_context(wire_to(login, settings))
+        is_particular = options.get("channel_binding") == "require" or options.get("require_auth")
+        yield None if is_particular else wire
 
 
 def error_field(body: bytes, name: bytes) -> str:

@@ -1,6 +1,6 @@
 """A network that keeps what another one answered, as frames that `Replay` can answer from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from shardwatch.addresses import Endpoint
-from shardwatch.transports.errors import RequestError, ServerError
+from shardwatch.transports.errors import BadReply, RequestError, ServerError
+from shardwatch.transports.logins import Logins
 from shardwatch.transports.network import Network, Reply, Request, reply_or_raise
 from shardwatch.transports.recording import Error, Frame, Server, Viewpoint
 
@@ -59,6 +60,9 @@ class Recorder(Network):
             self._note(at, request, result)
         return results
 
+    def guard_logins(self, make: Callable[[], Logins]) -> None:
+        self._network.guard_logins(make)
+
     async def retain(self, endpoints: set[Endpoint]) -> None:
         await self._network.retain(endpoints)
 
@@ -75,7 +79,11 @@ class Recorder(Network):
             port.latest_errors.append(result)
             port.replies.pop(request.key, None)
         else:
-            encoded = msgspec.json.encode(request.to_record(result))
+            try:
+                encoded = msgspec.json.encode(request.to_record(result))
+            except RecursionError:
+                self._note(at, request, BadReply("the reply is nested too deeply to be recorded"))
+                return
             port.replies[request.key] = self._encoded.setdefault(encoded, msgspec.Raw(encoded))
             port.errors.pop(request.key, None)
             self._answered_at.append(self.now())

@@ -1,5 +1,6 @@
 """What a recording holds. docs/recordings.md describes the file."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -36,14 +37,18 @@ class Error(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str
     message: str = ""
     code: str = ""
+    fix: str = ""
 
     @classmethod
     def of(cls, error: errors.RequestError) -> "Error":
         kind = next((_NAMES[each] for each in type(error).__mro__ if each in _NAMES), "bad_reply")
-        return cls(kind, str(error), error.code if isinstance(error, errors.ServerError) else "")
+        code = error.code if isinstance(error, errors.ServerError) else ""
+        return cls(kind, str(error), code, error.fix if isinstance(error, errors.LoginRefused) else "")
 
     def exception(self) -> errors.RequestError:
         kind = _KINDS.get(self.kind, errors.RequestError)
+        if kind is errors.LoginRefused:
+            return errors.LoginRefused(self.message, fix=self.fix)
         return kind(self.code, self.message) if issubclass(kind, errors.ServerError) else kind(self.message)
 
 
@@ -77,6 +82,9 @@ class Viewpoint(msgspec.Struct):
     checks: dict[str, Tuning] = {}
     database: str = ""
     replicasets: dict[str, str] = {}  # by address
+    standbys: int | dict[str, int] | None = None
+    patroni: list[str] = []
+    allow_plain_http: bool = False
     routers_are_warm: bool = False
 
     @classmethod
@@ -92,11 +100,13 @@ class Viewpoint(msgspec.Struct):
             checks=dict(settings.checks),
             database=settings.database,
             replicasets={str(at): name for at, name in settings.replicasets.items()},
-            routers_are_warm=getattr(settings, "routers_are_warm", False),
+            standbys=dict(settings.standbys) if isinstance(settings.standbys, Mapping) else settings.standbys,
+            patroni=[str(at) for at in settings.patroni],
+            allow_plain_http=settings.allow_plain_http,
+            routers_are_warm=settings.routers_are_warm,
         )
 
     def settings(self) -> ClusterSettings:
-        warm: Any = {"routers_are_warm": self.routers_are_warm} if hasattr(ClusterSettings, "routers_are_warm") else {}
         return ClusterSettings(
             name=self.name,
             scheme=self.scheme,
@@ -108,7 +118,10 @@ class Viewpoint(msgspec.Struct):
             checks=self.checks,
             database=self.database,
             replicasets={_endpoint(at): name for at, name in self.replicasets.items()},
-            **warm,
+            standbys=self.standbys,
+            patroni=tuple(map(_endpoint, self.patroni)),
+            allow_plain_http=self.allow_plain_http,
+            routers_are_warm=self.routers_are_warm,
         )
 
 

@@ -4,7 +4,7 @@ import asyncio
 import pkgutil
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from shardwatch.addresses import Endpoint
@@ -12,6 +12,7 @@ from shardwatch.settings import ClusterSettings
 from shardwatch.transports.errors import RequestError
 from shardwatch.transports.logins import Logins
 from shardwatch.transports.network import Network, Reply, Request, in_turn, reply_or_raise
+from shardwatch.transports.resolver import Resolver
 
 SLOW_REQUESTS_IN_FLIGHT = 32
 
@@ -43,7 +44,8 @@ class Transport(ABC):
 class Sockets(Network):
     def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
-        self.logins = Logins(settings.password)
+        self.logins = Logins(settings)
+        self.resolver = Resolver()
         self.connection_lost = asyncio.Event()  # a server has closed an idle connection: it may have died
         self._transports: dict[str, Transport] = {}
         self._slow_requests = asyncio.Semaphore(SLOW_REQUESTS_IN_FLIGHT)
@@ -63,6 +65,10 @@ class Sockets(Network):
             return await transport.send_all(at, requests, self.settings.timeout)
         async with self._slow_requests:
             return await transport.send_all(at, requests, self.settings.sizes_timeout)
+
+    def guard_logins(self, make: Callable[[], Logins]) -> None:
+        if type(self.logins) is Logins:
+            self.logins = make()
 
     def transport(self, name: str) -> Transport:
         if name not in self._transports:

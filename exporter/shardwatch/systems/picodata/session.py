@@ -1,4 +1,4 @@
-"""Picodata's HTTP session, which most of its pages need."""
+"""The request for a page that needs a session. Its transport is apart, so that a replay loads no HTTP library."""
 
 from dataclasses import dataclass
 
@@ -9,4 +9,4 @@ from shardwatch.transports import Get
 class GetInSession(Get):
     """A page that is asked for with the session's token. Send it only to a port that has shown whose it is."""
 
-    login = True
+    transport = "shardwatch.systems.picodata.login_session:Session"
