@@ -21,7 +21,7 @@ _SERVER_WORDS: dict[str, type[RequestError]] = {
     r"the database system is ": errors.NotServing,
     r"server login has been failing|cannot connect to server|_timeout": errors.NoAnswer,
     r"requires the client to use ssl|requires a valid client certificate|SSL required": errors.TlsFailed,
-    r"pg_hba\.conf": errors.LoginRefused,
+    r"pg_hba\.conf|authentication failed|no such user": errors.LoginRefused,
 }
 _SERVER_CODES: dict[str, type[RequestError]] = {"57P03": errors.NotServing, "53300": errors.TooManyConnections}
 _LIBPQ_WORDS: dict[str, type[RequestError]] = {

@@ -16,9 +16,10 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from shardwatch.addresses import Endpoint
+from shardwatch.advice import Command
 from shardwatch.memory import Notes
 from shardwatch.settings import ClusterSettings
-from shardwatch.systems.picodata.login_commands import FORGET, UNLOCK
+from shardwatch.systems.picodata.commands import UNLOCK_USER
 from shardwatch.systems.picodata.login_refusals import Refusals, RefusedPassword, digest, new_salt, note_key
 from shardwatch.systems.picodata.login_scram import is_picodatas, try_scram
 from shardwatch.transports import LoginRefused, RequestError
@@ -27,6 +28,8 @@ from shardwatch.transports.pg_connection import PgConnection
 from shardwatch.transports.pg_startup import Wire, optional_wire
 
 T = TypeVar("T")
+
+FORGET = Command("FORGET", "shell", "shardwatch forget-logins {address:shell}")
 
 LONGEST_LINE = 10.0  # that a login waits behind a server that has stalled in the middle of another
 JUST_ACCEPTED = 60.0  # for this long a password that an instance accepted is taken to be right
@@ -209,7 +212,7 @@ class LoginGuard(Logins):
 
 def how_to_recover(settings: ClusterSettings, at: Endpoint) -> str:
     places = ",".join(map(str, dict.fromkeys([at, *settings.seeds])))
-    unlock = UNLOCK.text(user=settings.user)
+    unlock = UNLOCK_USER.text(user=settings.user)
     forget = FORGET.text(address=f"postgres://{quote(settings.user, safe='')}@{places}")
     return (
         "Correct the password: shardwatch does not send this one again, because refusals lock a Picodata user. "
