@@ -1,4 +1,4 @@
-"""The Grafana dashboards as code. `python -m dashboards` writes the JSON files beside it."""
+"""The Grafana dashboards as code. scripts/generate writes the JSON files beside it."""
 
 import json
 

@@ -64,7 +64,7 @@ DASHBOARD = dashboard(
             check_stat("Missing from scans", "tier_partial_results_ratio", "percentunit", how="max"),
             check_stat("Replicasets read-only", "replicaset_read_only"),
             check_stat("Buckets missing", "tier_missing_buckets"),
-            check_stat("Buckets duplicated", "tier_duplicated_buckets"),
+            check_stat("Masters refusing writes", "instance_refuses_writes"),
             stat(
                 "Safe to load data",
                 "As `shardwatch wait` judges it: every instance is up, buckets are in place, and routers know where.",
@@ -75,14 +75,15 @@ DASHBOARD = dashboard(
             graph("Requests", "The 10 busiest replicasets.", top(REQUESTS), "{{replicaset}}", "reqps"),
             graph(
                 "Errors",
-                "The 10 replicasets where the largest part of requests fail, the application's own mistakes included.",
+                "The 10 replicasets where the largest part of requests fail, the application's own mistakes included. "
+                "On PostgreSQL these are rollbacks. vshard does not count them.",
                 top(f"{q.rate('instance_failed_requests_total')} / ({REQUESTS} > 0)"),
                 "{{replicaset}}",
                 "percentunit",
             ),
             graph(
                 "Latency",
-                "The mean time of a request, in the 10 slowest replicasets.",
+                "The mean time of a request, in the 10 slowest replicasets. vshard does not time them.",
                 top(f"{q.rate('instance_request_seconds_total')} / ({REQUESTS} > 0)"),
                 "{{replicaset}}",
                 "s",

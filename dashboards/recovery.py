@@ -47,7 +47,7 @@ def unless_off(metric: str, by: str) -> str:
 
 DASHBOARD = dashboard(
     "Recovery",
-    "In-doubt transactions, standbys and the WAL archive of sharded PostgreSQL.",
+    "In-doubt transactions, standbys, the WAL archive and the limits of sharded PostgreSQL.",
     {
         "Would a commit survive a failure?": [
             status_stat(),
@@ -102,6 +102,15 @@ DASHBOARD = dashboard(
                 ),
                 ("Archive behind by", "instance_archive_backlog_age_seconds", "s", "The oldest WAL file that waits."),
                 ("WAL held by slots", "instance_slot_retained_bytes", "bytes", "For the slot that is furthest behind."),
+            ]
+        ],
+        "Limits: the 10 nearest servers": [
+            graph(title, about, top(each(metric)), "{{instance_name}}", unit, width=6)
+            for title, metric, unit, about in [
+                ("Connections", "instance_connections_used_ratio", "percentunit", "The part that is in use."),
+                ("Longest wait for a lock", "instance_lock_wait_seconds", "s", "A line that climbs is a queue."),
+                ("Transaction ids", "instance_transaction_ids_used_ratio", "percentunit", "Writes stop at 100%."),
+                ("Sequences", "instance_sequence_used_ratio", "percentunit", "The one that is nearest to its end."),
             ]
         ],
     },

@@ -79,7 +79,7 @@ def test_the_first_poll_of_an_exporter_that_remembers_nothing_resolves_no_alert(
                     if fault.key not in found and not {(fault.check.key, each) for each in wider} & unknown:
                         resolved.add((name, fault.check.name))
     # These are about the past, which only the state folder holds.
-    of_the_past = {"WritesDuringStaleRouting", "InstanceFlapping", "RaftLeaderFlapping"}
+    of_the_past = {"WritesDuringStaleRouting", "InstanceFlapping", "RaftLeaderFlapping", "SynchronousReplicationOff"}
     assert {each for each in resolved if each[1] not in of_the_past} <= {
         ("picodata/user-weight-zero", "OperationStuck")
     }

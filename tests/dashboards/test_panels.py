@@ -60,6 +60,9 @@ def counters(step):
         labels = f'cluster_name="shop",tier="t",replicaset="{replicaset}",instance_name="{instance}"'
         for name, rate in {"answered_requests": 10, "failed_requests": 1, "request_seconds": 0.2}.items():
             lines.append(f"shardwatch_instance_{name}_total{{{labels}}} {1000 + share * rate * step * STEP}")
+    limits = {"connections_used_ratio": 0.9, "lock_wait_seconds": 12}
+    limits |= {"transaction_ids_used_ratio": 0.5, "sequence_used_ratio": 0.25}
+    lines += [f'shardwatch_instance_{name}{{cluster_name="shop",instance_name="i1"}} {n}' for name, n in limits.items()]
     return "\n".join(lines).encode()
 
 
@@ -109,7 +112,7 @@ def test_a_healthy_cluster(look):
         "Missing from scans": 0,
         "Replicasets read-only": 0,
         "Buckets missing": 0,
-        "Buckets duplicated": 0,
+        "Masters refusing writes": 0,
         "Safe to load data": "Yes",
         "Age of data": 3,
         "Groups without a leader": 0,
@@ -138,7 +141,6 @@ def test_a_stopped_replicaset_comes_first_and_what_it_hides_is_unknown(look):
         "Replicasets offline": 1,
         "Missing from scans": 0.5,
         "Buckets missing": "unknown",
-        "Buckets duplicated": "unknown",
         "Safe to load data": "No",
         "Quorums at risk": 1,
     }
@@ -230,7 +232,7 @@ def test_postgresql_that_would_lose_nothing(look):
     assert stats(seen) == dict.fromkeys(stats(seen), 0) | {"Status": "Healthy", "GTM down": "n/a"}
     assert cells(seen["Primaries"], "Protection", "Failover loss", "Sync standbys") == [("Synchronous", 0, 1)] * 3
     graphs = [lines for lines in seen.values() if isinstance(lines, dict)]
-    assert [set(lines.values()) for lines in graphs] == [{0}] * 6
+    assert [set(lines.values()) for lines in graphs[:6]] == [{0}] * 6
 
 
 def test_a_missing_standby(look):
@@ -252,6 +254,12 @@ def test_a_failing_archive_and_a_transaction_in_doubt(look):
     seen = look("recovery", "pg-in-doubt")
     assert seen["Oldest prepared"] == max(seen["Oldest prepared transaction"].values()) > 10
     assert ("InDoubtTransactions",) in cells(seen["Findings"], "Check")
+
+
+def test_limits_are_drawn_for_each_server(look):
+    seen = look("recovery", "shop", "busy")
+    drawn = [seen[title] for title in ("Connections", "Longest wait for a lock", "Transaction ids", "Sequences")]
+    assert drawn == [{"i1": 0.9}, {"i1": 12}, {"i1": 0.5}, {"i1": 0.25}]
 
 
 def test_what_a_system_does_not_have_is_not_unknown(look):

@@ -25,7 +25,7 @@ route:
       repeat_interval: 4h
       routes:
         - matchers: [alertname = "ShardwatchReplicasetOffline"]
-          group_wait: 1s
+          group_wait: 0s
           group_interval: 5s
         # Each of these is alone in its group.
         - matchers: [instance_name = "", table = ""]
