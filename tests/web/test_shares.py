@@ -66,6 +66,13 @@ def test_no_faulty_replicaset_hides_among_the_others():
     assert [row.state for row in others] == ["ok"] * 15
 
 
+def test_a_word_of_prose_marks_no_replicaset():
+    view = ClusterView(snapshot_of("../citus/in-doubt-transaction", 2))
+    [coordinator] = [row for row in view.tiers[0].rows if row.model.name == "coordinator"]
+    assert any("its coordinator" in finding.message for finding in view.findings)
+    assert coordinator.state == "ok"
+
+
 def test_a_replicaset_that_a_finding_only_names_is_marked_too():
     view = ClusterView(snapshot_of("key-skew"))
     [skew] = [finding for finding in view.findings if finding.check.name == "DataSkew"]

@@ -32,4 +32,6 @@ def _names(finding: Finding) -> Iterator[str]:
         if isinstance(fact := finding.facts.get(key), str):
             yield fact
             yield from _BETWEEN_NAMES.split(fact)
-            yield from (word.strip(".,;:()") for word in fact.split())
+            # In a phrase, a plain word or number is prose, even if a replicaset is called "coordinator" or "1".
+            words = (word.strip(".,;:()") for word in fact.split())
+            yield from (word for word in words if not word.isalpha() and not word.isdigit())
