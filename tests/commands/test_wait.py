@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -61,3 +62,14 @@ def test_a_terminal_gets_live_progress():
             process.kill()
     os.close(ours)
     assert b"Waiting, " in screen
+
+
+def test_it_does_not_pass_before_the_last_instance_has_joined():
+    with StandIn(Synthetic()) as standin:
+        arguments = ["wait", standin.address, "--format=json"]
+        early = shardwatch(*arguments, "--instances=6", "--timeout=5s", password=standin.password)
+        assert (early.returncode, json.loads(early.stdout)["waiting_for"][0]) == (
+            1,
+            "Only 4 of 6 instances have joined.",
+        )
+        assert json.loads(shardwatch(*arguments, "--instances=4", password=standin.password).stdout)["ready"]

@@ -13,7 +13,21 @@ import click
 from shardwatch import __version__
 from shardwatch.errors import UsageError
 
-COMMANDS = ("serve", "check", "wait", "audit", "record", "demo", "rules", "export", "grants")
+COMMANDS = (
+    "serve",
+    "check",
+    "history",
+    "wait",
+    "can-stop",
+    "can-remove",
+    "accept",
+    "audit",
+    "record",
+    "demo",
+    "rules",
+    "export",
+    "grants",
+)
 COULD_NOT_TELL = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -26,7 +40,10 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        return command
 
     def invoke(self, ctx: click.Context) -> object:
         try:

@@ -1,0 +1,150 @@
+"""Can a replicaset be removed? Only if it holds nothing, and nothing sends to it."""
+
+from collections.abc import Iterator
+
+from shardwatch.checks.history import History
+from shardwatch.checks.movement import movements
+from shardwatch.errors import UsageError
+from shardwatch.gates.answers import Answer, Obstacle, unreadable
+from shardwatch.gates.capacity import room_without
+from shardwatch.gates.stopping import can_stop
+from shardwatch.model import Cluster, Feature, Purpose, Replicaset, Tier
+from shardwatch.text.wording import fill, listing
+
+DRAIN = "Drain"  # the name of a system's remedy that empties {replicaset}
+_ANY_DRAIN = "Move its data to the other replicasets first."
+_AUDIT = "Run `shardwatch audit` on the cluster, which finds the rows, and `shardwatch repair`, which moves them."
+
+
+def replicaset_named(cluster: Cluster, name: str) -> Replicaset:
+    found = [each for each in cluster.replicasets if name in (each.name, each.uuid, f"{each.subject.tier}/{each.name}")]
+    if len(found) > 1:
+        raise UsageError(f"several tiers have a replicaset {name}: write {found[0].subject.tier}/{name}")
+    if not found:
+        known = listing(each.name for each in cluster.replicasets)
+        raise UsageError(f"the cluster has no replicaset {name}; its replicasets are {known}")
+    return found[0]
+
+
+def can_remove(cluster: Cluster, history: History, replicaset: Replicaset) -> Answer:
+    if replicaset.purpose is Purpose.COORDINATOR:
+        return Answer((Obstacle(f"{replicaset.name} is the coordinator, which holds the map of the cluster."),))
+    if replicaset.purpose is not Purpose.STORAGE:
+        return can_stop(cluster, replicaset.members)
+    tier = cluster.tier_of(replicaset.subject)
+    if len(tier.storages) == 1 and _holds_buckets(replicaset):
+        why = f"{replicaset.name} is the only replicaset of tier {tier.name}, so its data has nowhere to go."
+        return Answer((Obstacle(why, "Add another replicaset first."),))
+    obstacles = [
+        *_buckets(cluster, tier, replicaset, history),
+        *_rows(cluster, tier, replicaset),
+        *_holdings(replicaset),
+        *_routers(cluster, tier, replicaset),
+    ]
+    if "members" in cluster.blind:
+        obstacles.append(unreadable(f"Not every member of the cluster is known: {cluster.blind['members']}."))
+    remarks = []
+    if _holds_buckets(replicaset) and (room := room_without(tier, replicaset)):
+        if room.enough is False:
+            obstacles.append(
+                Obstacle(room.message, "Add a replicaset, or give the others more memory, before a drain.")
+            )
+        else:
+            remarks.append(room.message)
+    if tier.bucket_count == 0:
+        remarks.append("The application chooses the shard for each query, so see that it no longer chooses this one.")
+    return Answer.of(obstacles, remarks)
+
+
+def _holds_buckets(replicaset: Replicaset) -> bool:
+    return bool(replicaset.buckets and replicaset.buckets.owned)
+
+
+def _drain_step(cluster: Cluster, replicaset: Replicaset) -> str:
+    host, _, port = (replicaset.routed_to or replicaset.members[0]).address.rpartition(":")
+    facts = {**replicaset.subject.labels, "host": host.strip("[]"), "port": int(port) if port.isdigit() else None}
+    own = cluster.remedies_by_subject.get(replicaset.subject, {})
+    return fill(own.get(DRAIN) or cluster.remedies.get(DRAIN, ""), facts) or _ANY_DRAIN
+
+
+def _buckets(cluster: Cluster, tier: Tier, replicaset: Replicaset, history: History) -> Iterator[Obstacle]:
+    name, buckets = replicaset.name, replicaset.buckets
+    if tier.bucket_count == 0:
+        return
+    if buckets is None or (tier.counted_by_routers and not buckets.owned):
+        yield unreadable(
+            f"The buckets of {name} cannot be counted: {cluster.blind.get('buckets', 'it does not tell')}."
+        )
+        return
+    drain = "Let the drain finish." if replicaset.weight == 0 else _drain_step(cluster, replicaset)
+    if buckets.pinned:
+        yield Obstacle(f"{name} holds {buckets.pinned:,} pinned buckets, which never move.", "Unpin them.")
+    if buckets.active and replicaset.locked:
+        yield Obstacle(f"{name} is locked, so its {buckets.active:,} buckets never move.", "Unlock it.")
+    elif buckets.active:
+        yield Obstacle(f"{name} holds {buckets.active:,} buckets.", drain)
+    if buckets.in_transit or buckets.garbage or (not buckets.owned and history[movements][tier.name].changed):
+        yield Obstacle(f"The last buckets of {name} are still moving, or being cleaned up.", "Let the drain finish.")
+    if not buckets.owned and replicaset.weight is None:
+        yield unreadable(f"The weight of {name} is not known: {cluster.why_unknown('weights')}.")
+    elif not buckets.owned and replicaset.weight:
+        yield Obstacle(f"{name} has weight {replicaset.weight:g}, so it would be given buckets again.", drain)
+
+
+def _rows(cluster: Cluster, tier: Tier, replicaset: Replicaset) -> Iterator[Obstacle]:
+    """Those that stay behind when all of its buckets have left."""
+    name, sizes = replicaset.name, tier.sizes
+    in_buckets = tier.bucket_count != 0
+    # A PostgreSQL shard is a table, so no row can be outside one.
+    if tier.tables == () or (in_buckets and Feature.BUCKET_STORAGE not in cluster.features):
+        return
+    buckets = replicaset.buckets
+    if in_buckets and (buckets is None or buckets.owned or buckets.in_transit or buckets.garbage):
+        return
+    if sizes is None or name not in sizes.replicasets:
+        yield unreadable(f"The rows on {name} cannot be counted: {cluster.why_unknown('tables')}.")
+        return
+    place = sizes.replicasets.index(name)
+    if in_buckets and sizes.buckets[place]:
+        yield unreadable(f"The rows on {name} were last counted before its buckets had left.")
+        return
+    holding = {table.table.name: rows for table in sizes.tables if (rows := table.rows[place])}
+    if holding:
+        what = f"{name} holds {sum(holding.values()):,.0f} rows of {listing(holding)}"
+        yield (
+            Obstacle(f"{what}, outside any bucket of its own.", _AUDIT)
+            if in_buckets
+            else Obstacle(f"{what}.", _ANY_DRAIN)
+        )
+    # Without a count of its rows, a table is empty only if it takes no space.
+    uncounted = [each.table.name for each in sizes.tables if each.rows[place] is None and each.data_bytes[place] != 0]
+    if uncounted:
+        yield unreadable(f"{name} does not tell how many rows it has of {listing(uncounted)}.", _AUDIT)
+
+
+def _holdings(replicaset: Replicaset) -> Iterator[Obstacle]:
+    if (holdings := replicaset.holdings) is None:
+        return
+    if holdings.data:
+        yield Obstacle(f"{replicaset.name} holds {listing(holdings.data)}.", "Move that elsewhere, or drop it.")
+    for sender in holdings.senders:
+        yield Obstacle(f"{replicaset.name} is still in use: {sender}.")
+    if holdings.unread:
+        yield unreadable(f"What {replicaset.name} holds could not be read in {listing(holdings.unread)}.")
+
+
+def _routers(cluster: Cluster, tier: Tier, replicaset: Replicaset) -> Iterator[Obstacle]:
+    if Feature.ROUTERS not in cluster.features or _holds_buckets(replicaset):
+        return
+    running = [routes for routes in tier.routes if not routes.down and routes.router not in cluster.down]
+    if sending := [routes.router for routes in running if routes.counts and routes.counts.get(replicaset.name)]:
+        why = f"Requests are still routed to {replicaset.name} by {listing(sending)}."
+        yield Obstacle(why, "Let the routers learn of the move.")
+    unread: dict[str, list[str]] = {}
+    for routes in running:
+        if routes.counts is None:
+            unread.setdefault(routes.why, []).append(routes.router)
+    for why, routers in unread.items():
+        yield unreadable(f"The map of tier {tier.name} has not been read from {listing(routers)}: {why}.")
+    if not tier.routes:
+        yield unreadable(f"No router of tier {tier.name} is known.", "List the routers among the addresses.")
