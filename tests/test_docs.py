@@ -34,7 +34,8 @@ def shown_commands():
         {
             re.split(r" +(?:[#>|]|&&)", line)[0]
             for line in lines
-            if re.match(rf"shardwatch ({'|'.join(COMMANDS)})\b", line)
+            # Those that take their address from a variable are run as whole scripts, in tests/gates and the campaign.
+            if re.match(rf"shardwatch ({'|'.join(COMMANDS)})\b", line) and '"$ADDRESS"' not in line
         }
     )
 
@@ -43,7 +44,10 @@ def shown_commands():
 def test_each_command_runs(line, tmp_path, monkeypatch):
     """Against the stand-in. A Tarantool address meets a closed port here, and real servers in tests/vshard."""
     monkeypatch.chdir(tmp_path)
-    with StandIn(Synthetic(tables=[Table(name, 1000) for name in ("products", "orders", "customers")])) as standin:
+    cluster = Synthetic(instances=6, tables=[Table(name, 1000) for name in ("products", "orders", "customers")])
+    cluster.set_weight("default_3", 0)
+    cluster.rebalance()
+    with StandIn(cluster) as standin:
         standin.grant()
         line = re.sub(r"postgres://\S+", standin.address, line)
         line = re.sub(r"tarantool://\S+", f"tarantool://monitor@127.0.0.1:{free_port()}", line)
@@ -87,14 +91,17 @@ def test_the_example_check_works():
 from shardwatch.checks.topology import *
 {example}
 from shardwatch.alerting.rules import rule_groups
-from shardwatch.model import Buckets, Replicaset, Subject, Tier
+from shardwatch.checks.diagnosis import diagnose
+from shardwatch.checks.history import History
+from shardwatch.model import Buckets, Cluster, Replicaset, Subject, Tier
 from shardwatch.settings import Settings
 cluster = Cluster(0, tiers=(Tier("t", (Replicaset(Subject("t", "r"), (), locked=True, buckets=Buckets(7)),)),))
-print([(m.value, dict(m.facts)) for m in locked(cluster, History())], end=" ")
+found = diagnose(cluster, History().after(cluster), {{}}).findings
+print([each.message for each in found if each.check.name == "ReplicasetLocked"], end=" ")
 print("ShardwatchReplicasetLocked" in str(rule_groups(Settings())))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert result.stdout == "[(1, {'buckets': 7})] True\n", result.stderr
+    assert result.stdout == "['r is locked, with 7 buckets.'] True\n", result.stderr
 
 
 def anchors(page):
