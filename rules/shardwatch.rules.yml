@@ -111,7 +111,7 @@ groups:
         {{ $key := "" }}{{ range $k, $v := $labels }}{{ if ne $k "alertgroup" -}}
         {{ $key = printf "%s%s=%q," $key $k $v }}{{ end }}{{ end -}}
         {{ with printf "shardwatch:finding:text{%s}" $key | query }}{{ with (first .).Labels -}}
-        docs/runbooks/{{ .runbook_url | reReplaceAll "^.*/runbooks/" "" }}.md
+        {{ .runbook_url }}
         {{- end }}{{ end }}
       status_url: &status_url |-
         {{ $key := "" }}{{ range $k, $v := $labels }}{{ if ne $k "alertgroup" -}}
@@ -149,6 +149,26 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchConnectionsExhausted
+    expr: min without (check) (shardwatch:finding:age_seconds{check="ConnectionsExhausted", severity="critical"}) <= 10
+    for: 20s
+    labels:
+      severity: critical
+    annotations:
+      summary: A server has no connection to spare
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchLockQueue
+    expr: min without (check) (shardwatch:finding:age_seconds{check="LockQueue", severity="critical"}) <= 7
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      summary: Queries hang behind a lock
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchMemoryHigh
     expr: min without (check) (shardwatch:finding:age_seconds{check="MemoryHigh", severity="critical"}) <= 150
     for: 5m
@@ -176,6 +196,26 @@ groups:
       severity: critical
     annotations:
       summary: Queries succeed with rows missing
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPatroniNoLeader
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PatroniNoLeader", severity="critical"}) <= 20
+    for: 40s
+    labels:
+      severity: critical
+    annotations:
+      summary: Patroni has no leader, so writes fail
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPreparedTransactionsExhausted
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PreparedTransactionsExhausted", severity="critical"}) <= 10
+    for: 20s
+    labels:
+      severity: critical
+    annotations:
+      summary: A server can prepare no more transactions
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -220,8 +260,8 @@ groups:
       runbook_url: *runbook_url
       status_url: *status_url
   - alert: ShardwatchRowsMisplaced
-    expr: min without (check) (shardwatch:finding:age_seconds{check="RowsMisplaced", severity="critical"}) <= 150
-    for: 10m
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RowsMisplaced", severity="critical"}) <= 60
+    for: 2m
     labels:
       severity: critical
     annotations:
@@ -229,9 +269,28 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchSequenceRunningOut
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SequenceRunningOut", severity="critical"}) <= 0
+    labels:
+      severity: critical
+    annotations:
+      summary: A sequence has run out
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchSyncQuorumLost
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SyncQuorumLost", severity="critical"}) <= 7
+    for: 15s
+    labels:
+      severity: critical
+    annotations:
+      summary: Too few members are connected to confirm synchronous writes
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchSyncReplicaMissing
-    expr: min without (check) (shardwatch:finding:age_seconds{check="SyncReplicaMissing", severity="critical"}) <= 30
-    for: 1m
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SyncReplicaMissing", severity="critical"}) <= 15
+    for: 30s
     labels:
       severity: critical
     annotations:
@@ -249,6 +308,16 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchWritesRefused
+    expr: min without (check) (shardwatch:finding:age_seconds{check="WritesRefused", severity="critical"}) <= 5
+    for: 10s
+    labels:
+      severity: critical
+    annotations:
+      summary: A master runs, but refuses writes
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
 - name: shardwatch-faults
   interval: 15s
   rules:
@@ -259,6 +328,16 @@ groups:
       severity: warning
     annotations:
       summary: WAL is not being archived
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchArchivingOff
+    expr: min without (check) (shardwatch:finding:age_seconds{check="ArchivingOff", severity="warning"}) <= 150
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: Some shards archive their WAL, and others do not
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -291,6 +370,16 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchConnectionsExhausted
+    expr: min without (check) (shardwatch:finding:age_seconds{check="ConnectionsExhausted", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A server is running out of connections
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchDataSkew
     expr: min without (check) (shardwatch:finding:age_seconds{check="DataSkew", severity="warning"}) <= 150
     for: 30m
@@ -298,6 +387,16 @@ groups:
       severity: warning
     annotations:
       summary: Data is spread unevenly
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchFailoverWouldLoseData
+    expr: min without (check) (shardwatch:finding:age_seconds{check="FailoverWouldLoseData", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A failover would lose recent commits
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -321,6 +420,15 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchInstanceFlapping
+    expr: min without (check) (shardwatch:finding:age_seconds{check="InstanceFlapping", severity="warning"}) <= 0
+    labels:
+      severity: warning
+    annotations:
+      summary: An instance keeps going down
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchInstanceOffline
     expr: min without (check) (shardwatch:finding:age_seconds{check="InstanceOffline", severity="warning"}) <= 150
     for: 5m
@@ -328,6 +436,16 @@ groups:
       severity: warning
     annotations:
       summary: An instance is down
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchInstanceStalling
+    expr: min without (check) (shardwatch:finding:age_seconds{check="InstanceStalling", severity="warning"}) <= 30
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: An instance is slow to answer anything
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -348,6 +466,26 @@ groups:
       severity: warning
     annotations:
       summary: One replicaset serves far more than its share of requests
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchLockQueue
+    expr: min without (check) (shardwatch:finding:age_seconds{check="LockQueue", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A transaction keeps others waiting for a lock
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchMemoryFullSoon
+    expr: min without (check) (shardwatch:finding:age_seconds{check="MemoryFullSoon", severity="warning"}) <= 150
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: An instance will run out of memory within a day
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -401,6 +539,65 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchPartitionMissing
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PartitionMissing", severity="warning"}) <= 0
+    labels:
+      severity: warning
+    annotations:
+      summary: No partition of a table holds the present
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPartitionsRunningOut
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PartitionsRunningOut", severity="warning"}) <= 30
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: A table is about to pass the end of its last partition
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPatroniNotRunning
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PatroniNotRunning", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: PostgreSQL runs without its Patroni
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPatroniPaused
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PatroniPaused", severity="warning"}) <= 150
+    for: 1h
+    labels:
+      severity: warning
+    annotations:
+      summary: Patroni is paused, and will not fail over
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPatroniStoreLost
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PatroniStoreLost", severity="warning"}) <= 30
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: Patroni cannot reach its store
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPrimariesShareOrigin
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PrimariesShareOrigin", severity="warning"}) <= 30
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: Two primaries are copies of one server
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchRaftApplyLag
     expr: min without (check) (shardwatch:finding:age_seconds{check="RaftApplyLag", severity="warning"}) <= 150
     for: 5m
@@ -408,6 +605,15 @@ groups:
       severity: warning
     annotations:
       summary: An instance has stopped applying the Raft log
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchRaftLeaderFlapping
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RaftLeaderFlapping", severity="warning"}) <= 0
+    labels:
+      severity: warning
+    annotations:
+      summary: The Raft leader keeps changing
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -501,6 +707,26 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchRequestsFailing
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RequestsFailing", severity="warning"}) <= 60
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: More requests fail than usual
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchRequestsSlow
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RequestsSlow", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: Requests take far longer than usual
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchRouterStale
     expr: min without (check) (shardwatch:finding:age_seconds{check="RouterStale", severity="warning"}) <= 30
     for: 1m
@@ -508,6 +734,26 @@ groups:
       severity: warning
     annotations:
       summary: A router's bucket map is out of date
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchRowsMisplaced
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RowsMisplaced", severity="warning"}) <= 150
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: Rows may be stored on the wrong replicaset
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchSequenceRunningOut
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SequenceRunningOut", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A sequence is near its end
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -521,13 +767,53 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchSlotLost
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SlotLost", severity="warning"}) <= 30
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: A replication slot has lost WAL that its reader needs
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchSlotRetainsWal
     expr: min without (check) (shardwatch:finding:age_seconds{check="SlotRetainsWal", severity="warning"}) <= 150
     for: 30m
     labels:
       severity: warning
     annotations:
-      summary: An unused replication slot is piling up WAL
+      summary: A replication slot that does not advance is piling up WAL
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchStandbysMissing
+    expr: min without (check) (shardwatch:finding:age_seconds{check="StandbysMissing", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A replicaset has fewer standbys than it should
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchSynchronousReplicationOff
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SynchronousReplicationOff", severity="warning"}) <= 150
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: Commits no longer wait for a standby
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchSystemMemoryHigh
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SystemMemoryHigh", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: An instance is running out of memory for its system tables
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -551,12 +837,32 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchTransactionIdsRunningOut
+    expr: min without (check) (shardwatch:finding:age_seconds{check="TransactionIdsRunningOut", severity="warning"}) <= 150
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: Vacuum is not freeing transaction ids
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchWritesDuringStaleRouting
     expr: min without (check) (shardwatch:finding:age_seconds{check="WritesDuringStaleRouting", severity="warning"}) <= 0
     labels:
       severity: warning
     annotations:
       summary: Writes were served while routing was out of date
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchWritesRefused
+    expr: min without (check) (shardwatch:finding:age_seconds{check="WritesRefused", severity="warning"}) <= 30
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: Writes fail on a master, and the cause may be the master
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -578,7 +884,7 @@ groups:
       description: |-
         An exporter refused a reload, and still runs its old config. It will not start with the new.
         Fix: Run `shardwatch serve --config.check` on the file, correct what it lists, and reload.
-      runbook_url: docs/runbooks/ShardwatchConfigReloadFailed.md
+      runbook_url: '{{ with query "shardwatch_web_info or last_over_time(shardwatch_web_info[1d])" }}{{ (first .).Labels.url }}/runbooks/ShardwatchConfigReloadFailed{{ end }}'
   - alert: ShardwatchExporterDown
     expr: |-
       max without (instance, pod) (present_over_time(shardwatch_up[1d]))
@@ -592,43 +898,7 @@ groups:
       description: |-
         Prometheus has no fresh data on {{ $labels.cluster_name }} from any exporter. No new alert can fire for it.
         Fix: Find shardwatch on Prometheus's Targets page. If it is down, start it. If it is up, read its log. If the cluster was renamed or retired, silence its old name for 25 hours.
-      runbook_url: docs/runbooks/ShardwatchExporterDown.md
-  - alert: ShardwatchInstanceFlapping
-    expr: |-
-      floor(max without (instance, pod) (increase(shardwatch_instance_failures_total[30m])) + 0.01) > 2
-      and max without (instance, pod) (shardwatch_instance_failures_total)
-    labels:
-      severity: warning
-    annotations:
-      summary: An instance keeps going down
-      description: |-
-        The instance has gone down 3 times or more in 30 minutes, not counting clean shutdowns. Each time, queries that need it can hang until a failover.
-        Fix: Read the log of the instance, and look for the OOM killer, a full disk or a failing network.
-      runbook_url: docs/runbooks/ShardwatchInstanceFlapping.md
-  - alert: ShardwatchMemoryFullSoon
-    expr: |-
-      (
-        max without (instance, pod) (max_over_time(shardwatch_instance_memory_used_bytes[5m]))
-        + 48 * (
-          max without (instance, pod) (max_over_time(shardwatch_instance_memory_used_bytes[5m]))
-          - max without (instance, pod) (max_over_time(shardwatch_instance_memory_used_bytes[5m] offset 30m))
-          <
-          max without (instance, pod) (max_over_time(shardwatch_instance_memory_used_bytes[5m] offset 30m))
-          - max without (instance, pod) (max_over_time(shardwatch_instance_memory_used_bytes[5m] offset 1h))
-          or
-          max without (instance, pod) (max_over_time(shardwatch_instance_memory_used_bytes[5m] offset 30m))
-          - max without (instance, pod) (max_over_time(shardwatch_instance_memory_used_bytes[5m] offset 1h))
-        )
-      ) / max without (instance, pod) (last_over_time(shardwatch_instance_memory_quota_bytes[5m])) > 1
-    for: 30m
-    labels:
-      severity: warning
-    annotations:
-      summary: An instance will run out of memory within a day
-      description: |-
-        At the last hour's rate, the instance will fill its memory quota in a day. Inserts fail once it is full.
-        Fix: Raise the memory quota of every member of its replicaset, add a replicaset, or delete data.
-      runbook_url: docs/runbooks/ShardwatchMemoryFullSoon.md
+      runbook_url: '{{ with query "shardwatch_web_info or last_over_time(shardwatch_web_info[1d])" }}{{ (first .).Labels.url }}/runbooks/ShardwatchExporterDown{{ end }}'
   - alert: ShardwatchOverloaded
     expr: max without (instance, pod) (last_over_time(shardwatch_overloaded[2m])) == 1
     for: 2m
@@ -639,19 +909,7 @@ groups:
       description: |-
         An exporter polls less often than it should, so alerts can be late. No cluster is at fault.
         Fix: Give it more CPU, raise `interval` in its config, or split its clusters between two processes.
-      runbook_url: docs/runbooks/ShardwatchOverloaded.md
-  - alert: ShardwatchRaftLeaderFlapping
-    expr: |-
-      floor(max without (instance, pod) (increase(shardwatch_raft_leader_changes_total[15m])) + 0.01) > 3
-      and max without (instance, pod) (shardwatch_raft_leader_changes_total)
-    labels:
-      severity: warning
-    annotations:
-      summary: The Raft leader keeps changing
-      description: |-
-        The Raft leader has changed 4 times or more in 15 minutes, not counting clean shutdowns. Nothing fails over during an election.
-        Fix: Look for a voter that is short of CPU or has a slow disk, and for packet loss between the voters.
-      runbook_url: docs/runbooks/ShardwatchRaftLeaderFlapping.md
+      runbook_url: '{{ with query "shardwatch_web_info or last_over_time(shardwatch_web_info[1d])" }}{{ (first .).Labels.url }}/runbooks/ShardwatchOverloaded{{ end }}'
   - alert: ShardwatchStateUnusable
     expr: min without (instance, pod) (last_over_time(shardwatch_state_usable[2m])) == 0
     for: 15m
@@ -662,7 +920,7 @@ groups:
       description: |-
         Monitoring goes on, but a restart will lose the history, the members and the open findings.
         Fix: The exporter's log and status page give the cause. Repair the folder, or set `--state.dir`.
-      runbook_url: docs/runbooks/ShardwatchStateUnusable.md
+      runbook_url: '{{ with query "shardwatch_web_info or last_over_time(shardwatch_web_info[1d])" }}{{ (first .).Labels.url }}/runbooks/ShardwatchStateUnusable{{ end }}'
   - alert: ShardwatchWatchdog
     expr: vector(1)
     labels:
@@ -672,4 +930,4 @@ groups:
       description: |-
         This alert always fires, to show that Prometheus and Alertmanager deliver shardwatch's alerts.
         Fix: Nothing. Send it to a service that pages when it stops arriving.
-      runbook_url: docs/runbooks/ShardwatchWatchdog.md
+      runbook_url: '{{ with query "shardwatch_web_info or last_over_time(shardwatch_web_info[1d])" }}{{ (first .).Labels.url }}/runbooks/ShardwatchWatchdog{{ end }}'

@@ -40,7 +40,7 @@ route:
       - name: alertname
         matchType: '='
         value: ShardwatchReplicasetOffline
-      groupWait: 1s
+      groupWait: 0s
       groupInterval: 5s
     - matchers:
       - name: instance_name
@@ -140,6 +140,18 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchBucketsMissing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchClusterUnreachable
   targetMatch:
   - name: alertname
@@ -152,11 +164,234 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchConnectionsExhausted
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchConnectionsExhausted
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchConnectionsExhausted
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInDoubtTransactions
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchLockQueue
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceCountNotMultiple
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetIncomplete
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceCountNotMultiple
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetZeroWeight
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceFlapping
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftLeaderFlapping
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceFlapping
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftLeaderFlapping
+  - name: replicaset
+    matchType: '='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchInstanceOffline
   targetMatch:
   - name: alertname
     matchType: '='
-    value: ShardwatchSlotRetainsWal
+    value: ShardwatchInstanceStalling
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceOffline
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(FailoverWouldLoseData|SlotRetainsWal|SynchronousReplicationOff)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceStalling
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchLockQueue
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchConnectionsExhausted
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchLockQueue
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchLockQueue
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchConnectionsExhausted
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchLockQueue
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchLockQueue
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryHigh
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryFullSoon
   equal:
   - cluster_name
   - job
@@ -242,14 +477,72 @@ inhibitRules:
     value: ShardwatchMultipleMasters
   targetMatch:
   - name: alertname
-    matchType: =~
-    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal|SyncReplicaMissing)
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
   equal:
   - cluster_name
   - job
   - namespace
   - tier
   - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMultipleMasters
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMultipleMasters
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(FailoverWouldLoseData|InstanceOffline|MetadataOutOfSync|PatroniNotRunning|ReplicationBroken|ReplicationLag|SlotRetainsWal|StandbysMissing|SyncReplicaMissing|SynchronousReplicationOff)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchPartitionMissing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchPatroniNoLeader
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|PatroniNotRunning|PatroniStoreLost)
+  equal:
+  - cluster_name
+  - job
+  - namespace
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -311,6 +604,38 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceOffline
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRaftQuorumAtRisk
+  - name: replicaset
+    matchType: '='
+    value: ''
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceOffline
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchRebalanceStuck
   targetMatch:
   - name: alertname
@@ -324,17 +649,63 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
-    value: ShardwatchReplicasetOffline
+    value: ShardwatchReplicasetIncomplete
   targetMatch:
   - name: alertname
-    matchType: =~
-    value: Shardwatch(InstanceOffline|InstanceUnreachable)
+    matchType: '='
+    value: ShardwatchReplicasetZeroWeight
+  - name: severity
+    matchType: '='
+    value: warning
   equal:
   - cluster_name
   - job
   - namespace
   - tier
   - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|InstanceStalling|InstanceUnreachable|StandbysMissing|SynchronousReplicationOff)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -364,6 +735,43 @@ inhibitRules:
   - name: severity
     matchType: '='
     value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
   equal:
   - cluster_name
   - job
@@ -431,18 +839,6 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: '='
-    value: ShardwatchOperationStuck
-  equal:
-  - cluster_name
-  - job
-  - namespace
-- sourceMatch:
-  - name: alertname
-    matchType: '='
-    value: ShardwatchReplicasetReadOnly
-  targetMatch:
-  - name: alertname
-    matchType: '='
     value: ShardwatchRaftQuorumAtRisk
   - name: replicaset
     matchType: '!='
@@ -487,14 +883,60 @@ inhibitRules:
     value: ShardwatchReplicasetReadOnly
   targetMatch:
   - name: alertname
-    matchType: =~
-    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal)
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
   equal:
   - cluster_name
   - job
   - namespace
   - tier
   - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal|StandbysMissing|SynchronousReplicationOff)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(OperationStuck|RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -522,13 +964,39 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(BucketReplicasDisagree|ReplicationLag|SlotRetainsWal)
+    value: Shardwatch(BucketReplicasDisagree|FailoverWouldLoseData|ReplicationLag|SlotRetainsWal|SynchronousReplicationOff)
   equal:
   - cluster_name
   - job
   - namespace
   - tier
   - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicationLag
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchFailoverWouldLoseData
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRouterFailing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -559,15 +1027,134 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
-    value: ShardwatchSyncReplicaMissing
+    value: ShardwatchRowsMisplaced
+  - name: severity
+    matchType: '='
+    value: critical
   targetMatch:
   - name: alertname
     matchType: '='
-    value: ShardwatchInDoubtTransactions
+    value: ShardwatchRowsMisplaced
+  - name: severity
+    matchType: '='
+    value: warning
   equal:
   - cluster_name
   - job
   - namespace
+  - tier
+  - table
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSequenceRunningOut
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSequenceRunningOut
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSequenceRunningOut
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchStandbysMissing
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSynchronousReplicationOff
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchFailoverWouldLoseData
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -607,7 +1194,49 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal)
+    value: Shardwatch(ConnectionsExhausted|LockQueue)
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(ConnectionsExhausted|LockQueue)
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InDoubtTransactions|PreparedTransactionsExhausted|RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaMissing
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal|StandbysMissing)
   equal:
   - cluster_name
   - job
@@ -659,3 +1288,103 @@ inhibitRules:
   - job
   - namespace
   - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchTierNotBootstrapped
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchTransactionIdsRunningOut
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryHigh
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchMemoryHigh
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
