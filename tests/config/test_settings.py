@@ -84,6 +84,17 @@ def test_every_key(load, monkeypatch):
     )
 
 
+def test_addresses_take_the_forms_of_libpq(load, monkeypatch):
+    monkeypatch.setenv("PGUSER", "somebody")
+    [cluster] = load("""
+        clusters:
+          - addresses: ["host=a dbname=shop", "postgres://b:2?sslmode=require"]
+            user: monitor
+    """).clusters
+    assert (cluster.seeds, cluster.user) == ((Endpoint("a", 5432), Endpoint("b", 2)), "monitor")
+    assert (cluster.database, cluster.libpq) == ("shop", {"sslmode": "require"})
+
+
 def test_a_check_is_turned_off_and_a_cluster_can_turn_it_on_again(load):
     settings = load("""
         checks:

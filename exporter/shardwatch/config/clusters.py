@@ -4,15 +4,16 @@ import os
 import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
-from shardwatch.addresses import Address, Endpoint, parse_address, parse_endpoint
+from shardwatch.addresses import Address, Endpoint, parse_endpoint
 from shardwatch.config.alerting import Checks, tunings
 from shardwatch.config.certificates import CertificateSection
 from shardwatch.config.loader import Section
 from shardwatch.config.values import Flag, HostAndPort, Number, Period, Text, text, whole_number
 from shardwatch.errors import UsageError
 from shardwatch.settings import ClusterSettings, Password, TableFilter, Tls, Tunings
+from shardwatch.systems.addresses import merged, read_address
 
 
 def _host_or_endpoint(value: str) -> str:
@@ -50,7 +51,7 @@ class ClusterSection(Section):
     """None leaves the default of `ClusterSettings`."""
 
     name: Text | None = None
-    addresses: tuple[Annotated[Address, lambda value: parse_address(text(value))], ...] = field(default=(), repr=False)
+    addresses: tuple[Annotated[Address, lambda value: read_address(text(value))], ...] = field(default=(), repr=False)
     user: Text | None = None
     password_file: Text | None = None
     password_env: Text | None = None
@@ -104,6 +105,7 @@ def _settings(section: ClusterSection, address: Address, checks: Tunings, secret
         user=section.user or address.user,
         password=_password(section, address, secrets),
         database=address.database,
+        libpq=address.libpq,
         tls=_tls(section.tls, secrets),
         address_map=_address_map(section),
         replicasets=replicasets,
@@ -122,22 +124,18 @@ def _address(section: ClusterSection) -> Address | None:
         section.complain("addresses", "needs at least one address, such as postgres://user@host:port")
     if not section.addresses:
         return None
-    shared: dict[str, Any] = {}
-    for part in ("scheme", "user", "password", "database"):
-        stated = {getattr(each, part) for each in section.addresses} - {"", None}
-        if len(stated) > 1:
-            section.complain("addresses", f"the addresses of one cluster must not differ in their {part}")
-        if stated:
-            shared[part] = min(stated)
-    address = Address(endpoints=tuple(at for each in section.addresses for at in each.endpoints), **shared)
-    _check_against(address, section)
-    return address
+    with section.place.at("addresses").noting_mistakes():
+        address = merged(section.addresses)
+        _check_against(address, section)
+        return address
+    return None
 
 
 def _check_against(address: Address, section: ClusterSection) -> None:
     if not address.user and "user" not in section.place:
         section.place.complain("needs a user, in the addresses or under the key user")
-    if address.user and section.user and address.user != section.user:
+    # An address without a user has taken $PGUSER, which the key outranks.
+    if section.user and address.user not in ("", section.user, os.environ.get("PGUSER")):
         section.complain("user", "differs from the user in the addresses: keep one of them")
     if address.scheme != "postgres":
         for key in section.given("standbys", "patroni"):

@@ -152,10 +152,7 @@ class Fleet:
             poller = Poller(settings, self._shared, phase_of(position))
             if earlier:
                 poller.take_over(earlier)
-            if earlier and earlier.settings.user == settings.user:
-                poller.network.logins.inherit(earlier.network.logins)
             self._tasks[poller] = asyncio.create_task(poller.run())
-        poller.network.logins.forgive()
         return poller
 
 

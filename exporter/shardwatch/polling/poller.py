@@ -51,7 +51,7 @@ class Poller:
         self.waits_for_turn = False
         self.delay = 0.0  # seconds by which the last poll started late
         self.restarts = 0
-        self.network = Sockets(settings)
+        self._network = Sockets(settings)
         self._shared = shared
         self._timetable = Timetable(settings.interval, phase, time.monotonic())
         self._crashes_in_a_row = 0
@@ -81,7 +81,7 @@ class Poller:
             if self._observer and not self.has_successor:
                 self._observer.timeline.stop_watching(time.time())
             notes.close()
-            await self.network.close()
+            await self._network.close()
 
     async def _rest_after_crash(self, error: BaseException) -> None:
         self.restarts += 1
@@ -104,7 +104,7 @@ class Poller:
         self.expires = time.monotonic() + 3 * self.settings.interval + 2 * self.settings.sizes_timeout
 
     async def _polls(self, notes: Notes) -> AsyncIterator[Snapshot]:
-        observer = self._observer = Observer(self.settings, self.network, notes)
+        observer = self._observer = Observer(self.settings, self._network, notes)
         if not self._watch_has_started:
             observer.timeline.start_watching(time.time())
         due, early, faults = time.monotonic(), False, 0
@@ -145,7 +145,7 @@ class Poller:
 
     async def _sleep_until(self, due: float) -> bool:
         """Whether a server cut the sleep short by closing its connection."""
-        lost = self.network.connection_lost
+        lost = self._network.connection_lost
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(due - time.monotonic()):
                 while await lost.wait():
