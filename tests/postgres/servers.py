@@ -42,7 +42,7 @@ host replication all 127.0.0.1/32 trust
 """
 
 
-def _owner():
+def owner():
     """PostgreSQL refuses to run as root."""
     nobody = pwd.getpwnam("nobody")
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -55,15 +55,16 @@ class Server:
         self.at = Endpoint("127.0.0.1", self.port)
         self.address = str(self.at)
         self.process = None
-        self._surroundings = {"cwd": home, "env": {**os.environ, "HOME": str(home)}, **_owner()}
+        self.environment = {"PGHOST": "127.0.0.1", "PGPORT": str(self.port), "PGUSER": "postgres"}
+        self._surroundings = {"cwd": home, "env": {**os.environ, "HOME": str(home)}, **owner()}
 
-    def _run(self, name, *arguments):
+    def run(self, name, *arguments):
         command = [program(name), *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=120, **self._surroundings)
         assert not done.returncode, done.stderr
 
     def create(self, settings=""):
-        self._run("initdb", "-D", self.data, "-U", "postgres", "-E", "UTF8", "--no-locale", "-N", "--wal-segsize=1")
+        self.run("initdb", "-D", self.data, "-U", "postgres", "-E", "UTF8", "--no-locale", "-N", "--wal-segsize=1")
         with open(self.data / "postgresql.conf", "a") as file:
             file.write(_SETTINGS + settings)
         (self.data / "pg_hba.conf").write_text(_ACCESS)
@@ -77,7 +78,7 @@ class Server:
             exists = f"SELECT FROM pg_replication_slots WHERE slot_name = '{self.name}'"
             primary.sql(f"SELECT pg_create_physical_replication_slot('{self.name}') WHERE NOT EXISTS ({exists})")
         options = ["-R", "-N", "-c", "fast", *(["-S", self.name] if slot else [])]
-        self._run("pg_basebackup", "-d", primary.dsn(), "-D", self.data, *options)
+        self.run("pg_basebackup", "-d", primary.dsn(), "-D", self.data, *options)
         return self.start()
 
     def start(self):
@@ -97,6 +98,18 @@ class Server:
         if self.process and self.process.poll() is None:
             self.process.send_signal(signal.SIGQUIT)
             self.process.wait(60)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(60)
+
+    def adopt(self, folder):
+        """Starts from a folder that the tests' own user has made."""
+        self.data = folder
+        if account := owner():
+            for path in (folder, *folder.rglob("*")):
+                os.chown(path, account["user"], account["group"])
+        return self.start()
 
     def restart(self):
         self.crash()
@@ -130,8 +143,8 @@ class Server:
 def servers(*names):
     """Servers that are yet to be created. Their home is not pytest's, which another user could not enter."""
     with tempfile.TemporaryDirectory(prefix="shardwatch-postgres-") as home:
-        if owner := _owner():
-            os.chown(home, owner["user"], owner["group"])
+        if account := owner():
+            os.chown(home, account["user"], account["group"])
         made = [Server(name, Path(home)) for name in names]
         try:
             yield made
@@ -141,13 +154,13 @@ def servers(*names):
 
 
 class Watch:
-    def __init__(self, runner, settings):
+    def __init__(self, runner, settings, notes=None):
         self._runner = runner
         self.network = Sockets(settings)
-        self._observer = Observer(settings, self.network)
+        self._observer = Observer(settings, self.network, notes)
 
-    def look(self):
-        self.snapshot = self._runner.run(self._observer.look(everything=True))
+    def look(self, everything=True):
+        self.snapshot = self._runner.run(self._observer.look(everything=everything))
         return self.snapshot
 
     def sees(self, *expected):
@@ -170,13 +183,13 @@ class Watch:
 
 
 @contextmanager
-def watching(*seeds, **settings):
+def watching(*seeds, notes=None, **settings):
     """Each seed is a server or an endpoint."""
     endpoints = tuple(seed if isinstance(seed, Endpoint) else seed.at for seed in seeds)
     settings = {"user": USER, "password": Password(PASSWORD), "timeout": 10, "checks": IMPATIENT, **settings}
     settings = ClusterSettings("bank", "postgres", endpoints, **settings)
     with asyncio.Runner() as runner:
-        watch = Watch(runner, settings)
+        watch = Watch(runner, settings, notes)
         try:
             yield watch
         finally:

@@ -1,0 +1,148 @@
+"""Real Patroni and etcd on loopback."""
+
+import http.client
+import json
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from postgres.servers import USER, Server, owner, servers
+from programs import eventually, free_port, program
+from shardwatch.addresses import Endpoint
+
+_PROGRAMS = "initdb pg_basebackup pg_controldata pg_ctl pg_isready pg_rewind postgres".split()
+# Neither a proxy nor the settings of a real Patroni or etcd may reach these.
+_ENV = {k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY") and not k.startswith(("PATRONI", "ETCD"))}
+
+
+class Etcd:
+    def __init__(self, home):
+        self.home, self.port, self._peer_port = home, free_port(), free_port()
+        self._process = None
+
+    def start(self):
+        client, peer = f"http://127.0.0.1:{self.port}", f"http://127.0.0.1:{self._peer_port}"
+        flags = {"data-dir": self.home / "etcd", "initial-cluster": f"default={peer}"}
+        flags |= {"listen-client-urls": client, "advertise-client-urls": client}
+        flags |= {"listen-peer-urls": peer, "initial-advertise-peer-urls": peer}
+        command = [program("etcd"), *(f"--{name}={value}" for name, value in flags.items())]
+        with open(self.home / "etcd.log", "ab") as log:
+            self._process = subprocess.Popen(command, stdout=log, stderr=log, env=_ENV)
+        eventually(lambda: socket.create_connection(("127.0.0.1", self.port)).close() is None)
+
+    def crash(self):
+        self._process.kill()
+        self._process.wait()
+
+
+class Member(Server):
+    """A server that Patroni runs."""
+
+    def __init__(self, name, scope, etcd):
+        super().__init__(name, etcd.home)
+        self.api = Endpoint("127.0.0.1", free_port())
+        self._config = self.home / f"{name}.yml"
+        self.environment["PATRONICTL_CONFIG_FILE"] = str(self._config)
+        shared = {"ttl": 20, "loop_wait": 1, "retry_timeout": 5, "member_slots_ttl": 0}
+        postgresql = {
+            "listen": self.address,
+            "connect_address": self.address,
+            "data_dir": str(self.data),
+            "bin_dir": str(self._programs()),
+            "pgpass": str(self.home / f"{name}.pgpass"),
+            "basebackup": ["no-sync", {"checkpoint": "fast"}],
+            "authentication": {"superuser": {"username": "postgres"}, "replication": {"username": "replicator"}},
+            "parameters": {"unix_socket_directories": "", "shared_buffers": "16MB", "fsync": "off"},
+            "pg_hba": [f"host all {USER} 127.0.0.1/32 scram-sha-256", "host all,replication all 127.0.0.1/32 trust"],
+        }
+        config = {
+            "scope": scope,
+            "name": name,
+            "etcd3": {"host": f"127.0.0.1:{etcd.port}"},
+            "restapi": {"listen": str(self.api), "connect_address": str(self.api)},
+            "watchdog": {"mode": "off"},
+            "bootstrap": {"dcs": shared, "initdb": ["no-sync", "no-locale", {"encoding": "UTF8"}, {"wal-segsize": "1"}]},
+            "postgresql": postgresql,
+        }
+        self._config.write_text(json.dumps(config))
+
+    def _programs(self):
+        """Under root, Patroni stays root, since others may not be able to read its Python. PostgreSQL must not."""
+        real, account = Path(program("postgres")).parent, owner()
+        if not account:
+            return real
+        user, group, folder = account["user"], account["group"], self.home / f"{self.name}-programs"
+        folder.mkdir()
+        for name in _PROGRAMS:
+            as_owner = shlex.join(["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups", str(real / name)])
+            hand_over = f"chown -Rf {user}:{group} {shlex.quote(str(self.data))}"
+            (folder / name).write_text(f'#!/bin/sh\n{hand_over}\nexec {as_owner} "$@"\n')
+            (folder / name).chmod(0o755)
+        return folder
+
+    def start(self):
+        command, env = [sys.executable, "-m", "patroni", self._config], {**_ENV, "HOME": str(self.home)}
+        with open(self.home / f"{self.name}.log", "ab") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=self.home)
+        eventually(self._accepts, timeout=120, interval=0.3)
+        return self
+
+    def _accepts(self):
+        if self.process.poll() is not None:
+            raise RuntimeError((self.home / f"{self.name}.log").read_text()[-2000:])
+        return self.answer("SELECT true")
+
+    def answer(self, query):
+        """The one value, or None while the server is down."""
+        with suppress(psycopg.OperationalError):
+            return next((row[0] for row in self.sql(query)), None)
+
+    def api_page(self, name):
+        with closing(http.client.HTTPConnection(self.api.host, self.api.port, timeout=30)) as connection:
+            connection.request("GET", f"/{name}")
+            return connection.getresponse().read().decode()
+
+    def leads(self):
+        return self.answer("SELECT NOT pg_is_in_recovery()")
+
+    def streams(self):
+        return self.answer("SELECT status FROM pg_stat_wal_receiver") == "streaming"
+
+    def kill_patroni(self):
+        if self.process and self.process.poll() is None:
+            self.process.kill()
+            self.process.wait()
+
+    def crash(self):
+        """Patroni and its server at once, as when their host is lost."""
+        self.kill_patroni()
+        lock = self.data / "postmaster.pid"
+        with suppress(OSError, ValueError, IndexError):
+            os.kill(int(lock.read_text().split()[0]), signal.SIGQUIT)
+            eventually(lambda: not lock.exists())
+
+
+@contextmanager
+def patroni_shard(scope):
+    """etcd, a leader that has the monitoring role, and its standby."""
+    pytest.importorskip("patroni")
+    with servers("unused") as (unused,), ExitStack() as stack:
+        etcd = Etcd(unused.home)
+        etcd.start()
+        stack.callback(etcd.crash)
+        leader, standby = Member(f"{scope}1", scope, etcd), Member(f"{scope}2", scope, etcd)
+        stack.callback(leader.crash)
+        stack.callback(standby.crash)
+        eventually(leader.start().leads)
+        eventually(lambda: leader.answer("SELECT true FROM pg_roles WHERE rolname = 'replicator'"))
+        leader.grant()
+        eventually(standby.start().streams)
+        yield etcd, leader, standby
