@@ -21,7 +21,7 @@ def follow(finding, command, server, database="postgres"):
 
 
 def _paste(language, text, server, database):
-    folders = [Path(sys.executable).parent, Path(program("postgres")).parent, os.environ["PATH"]]
+    folders = [Path(sys.executable).parent, Path(program("pg_basebackup")).parent, os.environ["PATH"]]
     env = {**os.environ, **server.environment, "PGDATABASE": database, "PATH": os.pathsep.join(map(str, folders))}
     words = ["sh", "-c", text] if language == "shell" else [program("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1"]
     typed = "" if language == "shell" else f"{text};\n"

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,9 +19,12 @@ from postgres.servers import USER, Server, owner, servers
 from programs import eventually, free_port, program
 from shardwatch.addresses import Endpoint
 
+_PATRONI = shutil.which("patroni", path=Path(sys.executable).parent) or shutil.which("patroni")
 _PROGRAMS = "initdb pg_basebackup pg_controldata pg_ctl pg_isready pg_rewind postgres".split()
 # Neither a proxy nor the settings of a real Patroni or etcd may reach these.
-_ENV = {k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY") and not k.startswith(("PATRONI", "ETCD"))}
+_ENV = {
+    k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY") and not k.startswith(("PATRONI", "ETCD"))
+}
 
 
 class Etcd:
@@ -69,27 +73,30 @@ class Member(Server):
             "etcd3": {"host": f"127.0.0.1:{etcd.port}"},
             "restapi": {"listen": str(self.api), "connect_address": str(self.api)},
             "watchdog": {"mode": "off"},
-            "bootstrap": {"dcs": shared, "initdb": ["no-sync", "no-locale", {"encoding": "UTF8"}, {"wal-segsize": "1"}]},
+            "bootstrap": {
+                "dcs": shared,
+                "initdb": ["no-sync", "no-locale", {"encoding": "UTF8"}, {"wal-segsize": "1"}],
+            },
             "postgresql": postgresql,
         }
         self._config.write_text(json.dumps(config))
 
     def _programs(self):
         """Under root, Patroni stays root, since others may not be able to read its Python. PostgreSQL must not."""
-        real, account = Path(program("postgres")).parent, owner()
-        if not account:
-            return real
-        user, group, folder = account["user"], account["group"], self.home / f"{self.name}-programs"
+        folder, hand_over, as_owner = self.home / f"{self.name}-programs", "", []
+        if account := owner():
+            user, group = account["user"], account["group"]
+            hand_over = f"chown -Rf {user}:{group} {shlex.quote(str(self.data))}"
+            as_owner = ["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups"]
         folder.mkdir()
         for name in _PROGRAMS:
-            as_owner = shlex.join(["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups", str(real / name)])
-            hand_over = f"chown -Rf {user}:{group} {shlex.quote(str(self.data))}"
-            (folder / name).write_text(f'#!/bin/sh\n{hand_over}\nexec {as_owner} "$@"\n')
+            command = shlex.join([*as_owner, str(program(name))])
+            (folder / name).write_text(f'#!/bin/sh\n{hand_over}\nexec {command} "$@"\n')
             (folder / name).chmod(0o755)
         return folder
 
     def start(self):
-        command, env = [sys.executable, "-m", "patroni", self._config], {**_ENV, "HOME": str(self.home)}
+        command, env = [_PATRONI, self._config], {**_ENV, "HOME": str(self.home)}
         with open(self.home / f"{self.name}.log", "ab") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=self.home)
         eventually(self._accepts, timeout=120, interval=0.3)
@@ -133,7 +140,8 @@ class Member(Server):
 @contextmanager
 def patroni_shard(scope):
     """etcd, a leader that has the monitoring role, and its standby."""
-    pytest.importorskip("patroni")
+    if not _PATRONI:
+        pytest.skip("patroni is not installed; scripts/test installs it")
     with servers("unused") as (unused,), ExitStack() as stack:
         etcd = Etcd(unused.home)
         etcd.start()

@@ -11,7 +11,7 @@ from postgres.advice import Ledger, follow, run
 from postgres.servers import IMPATIENT, servers, watching
 from programs import eventually
 from shardwatch.memory import Memory, Notes
-from shardwatch.outputs import recovery_gauges
+from shardwatch.outputs import restore_gauges
 from shardwatch.settings import ClusterSettings, Tuning
 from shardwatch.systems.postgres import commands
 
@@ -44,11 +44,11 @@ def ledger(primary):
 
 @pytest.fixture
 def standby(trio, primary, ledger):
-    return streaming(trio[1].follow(primary))
+    return streaming(trio[1].follow(primary), primary)
 
 
-def streaming(standby):
-    eventually(lambda: standby.sql("SELECT status FROM pg_stat_wal_receiver") == [("streaming",)])
+def streaming(standby, primary):
+    eventually(lambda: primary.sql("SELECT FROM pg_stat_replication WHERE replay_lsn IS NOT NULL"))
     return standby
 
 
@@ -60,7 +60,7 @@ def synchronous(primary, standby):
 def clone(server, primary, name):
     folder = server.home / name
     run(commands.CLONE, primary, primary_conninfo=primary.dsn(), new_folder=str(folder), new_slot=name)
-    return streaming(server.adopt(folder))
+    return streaming(server.adopt(folder), primary)
 
 
 def test_a_primary_that_stopped_is_started_after_a_look_for_another(primary, standby, ledger):
@@ -114,7 +114,10 @@ def test_two_primaries_stay_a_finding_over_a_restart_until_one_is_cloned_again(p
     run(commands.DROP_SLOT, primary, slot=standby.name)
     with watching(primary, standby, notes=notes) as watch:
         finding = watch.sees("MultipleMasters")["MultipleMasters"]
-        assert [follow(finding, commands.SHOW_TIMELINE, each) for each in (primary, standby)] == ["00000001", "00000002"]
+        assert [follow(finding, commands.SHOW_TIMELINE, each) for each in (primary, standby)] == [
+            "00000001",
+            "00000002",
+        ]
         ledger.write(primary)
         standby.stop()
         clone(standby, primary, "afresh")
@@ -187,7 +190,7 @@ def test_a_standby_without_an_address_stays_down_over_a_restart_until_its_slot_i
 
 
 def test_a_standby_that_leaves_no_trace_is_missed_until_that_is_accepted(trio, primary, tmp_path):
-    standby = streaming(trio[1].follow(primary, slot=False))
+    standby = streaming(trio[1].follow(primary, slot=False), primary)
     with Memory(tmp_path) as memory:
         notes = asyncio.run(memory.notes(ClusterSettings("bank", "postgres", (primary.at,))))
         with watching(primary, notes=notes) as watch:
@@ -244,17 +247,17 @@ def test_how_far_back_the_cluster_can_be_restored(trio, primary, ledger):
         finding = watch.sees("ArchivingOff")["ArchivingOff"]
         assert f"off on {other.address}, and on for {primary.address}" in finding.message
         assert run(commands.SHOW_ARCHIVER, other).startswith("on|/bin/true")
-        assert not list(recovery_gauges.restorable_age(watch.snapshot))
+        assert not list(restore_gauges.restorable_age(watch.snapshot))
         other.set("archive_command", f"cp %p {other.home}/other-%f")
         watch.sees()
 
         def age():
-            return next((value for _, value in recovery_gauges.restorable_age(watch.look())), None)
+            return next((value for _, value in restore_gauges.restorable_age(watch.look())), None)
 
         for server in (primary, other):
             server.run("pg_basebackup", "-d", server.dsn(), "-D", server.home / f"{server.name}-backup", "-Nc", "fast")
         eventually(lambda: age() == 0)
         ledger.write(primary)
         eventually(lambda: age() > 0)
-        assert all(0 <= value < 600 for _, value in recovery_gauges.backup_age(watch.snapshot))
-        assert len(list(recovery_gauges.backup_age(watch.snapshot))) == 2
+        assert all(0 <= value < 600 for _, value in restore_gauges.backup_age(watch.snapshot))
+        assert len(list(restore_gauges.backup_age(watch.snapshot))) == 2

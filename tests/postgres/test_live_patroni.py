@@ -50,7 +50,9 @@ def test_it_is_recognised_with_no_set_up_and_its_api_gives_the_members(pair):
         manager = watch.snapshot.cluster.replicasets[0].redundancy.manager
         assert (watch.snapshot.cluster.manager, manager.scope, manager.fails_over) == ("patroni", "east", None)
     with watching(leader, patroni=(leader.api,)) as watch:
-        eventually(lambda: [each.address for each in watch.look().cluster.instances] == [leader.address, standby.address])
+        eventually(
+            lambda: [each.address for each in watch.look().cluster.instances] == [leader.address, standby.address]
+        )
         watch.sees()
         assert watch.snapshot.cluster.replicasets[0].redundancy.manager.fails_over
 

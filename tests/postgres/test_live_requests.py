@@ -138,8 +138,9 @@ def test_an_idle_transaction_blocks_an_alter_and_all_behind_it(server, watch):
         holder.execute("BEGIN; SELECT FROM ledger")
         with in_background(server, "ALTER TABLE ledger ADD note text", "SELECT FROM ledger", "SELECT FROM ledger"):
             finding = critical(watch, "LockQueue")
-            assert f"3 wait now. They want the table ledger. At the head of the queue is pid {holder.info.backend_pid}," in (
-                finding.message
+            assert (
+                f"3 wait now. They want the table ledger. At the head of the queue is pid {holder.info.backend_pid},"
+                in (finding.message)
             )
             assert "idle in transaction" in follow(finding, commands.SHOW_SESSION, server)
             assert follow(finding, commands.END_IDLE_TRANSACTION, server) == "t"
@@ -256,7 +257,9 @@ def test_the_last_partition(server, watch):
     add("present", "-29 days", "1 hour")
     server.sql("INSERT INTO events VALUES (now())")
     watch.sees("PartitionsRunningOut")
-    [(end,)] = server.sql("SELECT split_part(pg_get_expr(relpartbound, 0), '''', 4) FROM pg_class WHERE relname = 'present'")
+    [(end,)] = server.sql(
+        "SELECT split_part(pg_get_expr(relpartbound, 0), '''', 4) FROM pg_class WHERE relname = 'present'"
+    )
     [(later,)] = server.sql("SELECT (now() + '20 days')::text")
     run(commands.ADD_PARTITION, server, new_partition="next", table="events", start=end, end=later)
     watch.sees()
@@ -270,7 +273,9 @@ def test_a_vacuum_is_no_load(server, watch):
         instance = watch.look().cluster.instances[0]
         return instance.requests.answered, instance.load.requests
 
-    eventually(lambda: server.sql("SELECT count(*) FROM pg_stat_activity WHERE usename = user AND datname > ''") == [(1,)])
+    eventually(
+        lambda: server.sql("SELECT count(*) FROM pg_stat_activity WHERE usename = user AND datname > ''") == [(1,)]
+    )
     before = transactions()
     server.sql("VACUUM FREEZE ANALYZE")
     total, load = eventually(lambda: (now := transactions())[0] > before[0] + 400 and now)

@@ -109,6 +109,7 @@ def empty_replicaset_offline(replicaset: Replicaset, view: View) -> Result:
         Cause("ReplicasetReadOnly"),
         Cause("MultipleMasters"),
         Cause("SyncReplicaMissing", within=REPLICASET),
+        Cause("SyncQuorumLost", within=REPLICASET),
     ),
     summary="An instance is down",
     says=("{instance_name} is down: {why}.", "{replicaset} has {left:count} of {size:count} members left."),

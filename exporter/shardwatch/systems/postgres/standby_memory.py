@@ -7,8 +7,8 @@ from shardwatch.memory.notes import Notes
 from shardwatch.systems.postgres.standbys import Link, Links
 
 _NOTE = "postgres.standbys.1"
-ACCEPTED = "postgres.accepted.1"  # shared: by cluster and replicaset, how often `shardwatch accept` has been run
-Accepted = dict[str, dict[str, int]]
+_ACCEPTED = "postgres.accepted.1"  # shared: by cluster and replicaset, how often `shardwatch accept` has been run
+_Accepted = dict[str, dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class StandbyMemory:
         # A standby that reconnects can have two senders for a moment.
         lasting = min(now.live, self._live.get(replicaset, 1))
         self._live[replicaset] = now.live
-        accepted = (self._notes.read_shared(ACCEPTED, Accepted) or {}).get(self._cluster, {}).get(replicaset, 0)
+        accepted = (self._notes.read_shared(_ACCEPTED, _Accepted) or {}).get(self._cluster, {}).get(replicaset, 0)
         if accepted > past.accepted:
             past = Past(accepted=accepted)
             lasting = now.live
@@ -72,6 +72,16 @@ class StandbyMemory:
             past, members=members, synchronous=synchronous, listed=now.listed, primary=now.primary, slots=slots
         )
         return past
+
+
+async def accept(notes: Notes, cluster: str, replicaset: str) -> None:
+    """Makes whichever process watches the cluster forget what that replicaset has had."""
+
+    def once_more(before: _Accepted | None) -> _Accepted:
+        counts = (before or {}).get(cluster, {})
+        return {**(before or {}), cluster: {**counts, replicaset: counts.get(replicaset, 0) + 1}}
+
+    await notes.update_shared(_ACCEPTED, _Accepted, once_more)
 
 
 def _streaming_slots(now: Present) -> frozenset[str]:
