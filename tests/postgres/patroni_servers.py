@@ -20,7 +20,7 @@ from programs import eventually, free_port, program
 from shardwatch.addresses import Endpoint
 
 _PATRONI = shutil.which("patroni", path=Path(sys.executable).parent) or shutil.which("patroni")
-_PROGRAMS = "initdb pg_basebackup pg_controldata pg_ctl pg_isready pg_rewind postgres".split()
+_PROGRAMS = ["initdb", "pg_basebackup", "pg_controldata", "pg_ctl", "pg_isready", "pg_rewind", "postgres"]
 # Neither a proxy nor the settings of a real Patroni or etcd may reach these.
 _ENV = {
     k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY") and not k.startswith(("PATRONI", "ETCD"))

@@ -33,7 +33,7 @@ def primary(trio):
     for other in trio[1:]:
         other.crash()
     primary.sql("ALTER SYSTEM RESET ALL", "SELECT pg_reload_conf()")
-    eventually(lambda: not primary.sql("SELECT FROM pg_replication_slots WHERE active"))
+    eventually(lambda: not primary.sql("SELECT 1 FROM pg_replication_slots WHERE active"))
     primary.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 
 
@@ -48,7 +48,7 @@ def standby(trio, primary, ledger):
 
 
 def streaming(standby, primary):
-    eventually(lambda: primary.sql("SELECT FROM pg_stat_replication WHERE replay_lsn IS NOT NULL"))
+    eventually(lambda: primary.sql("SELECT 1 FROM pg_stat_replication WHERE replay_lsn IS NOT NULL"))
     return standby
 
 

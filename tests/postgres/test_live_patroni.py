@@ -1,4 +1,4 @@
-"""A shard under real Patroni and etcd. Each test follows our advice to the letter, and no acknowledged write is lost."""
+"""A shard under real Patroni and etcd. Each test follows our advice to the letter, and counts the writes."""
 
 import threading
 from contextlib import suppress

@@ -155,7 +155,7 @@ def test_a_long_query_blocks_a_row_and_the_command_spares_its_next_transaction(s
                 holder.execute("SELECT FROM ledger FOR UPDATE; SELECT pg_sleep(50)")
 
         (thread := threading.Thread(target=hold)).start()
-        eventually(lambda: server.sql("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'") == [()])
+        eventually(lambda: server.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
         with in_background(server, "SELECT FROM ledger FOR UPDATE"):
             finding = watch.sees("LockQueue")["LockQueue"]
             assert finding.check.severity is Severity.WARNING

@@ -67,8 +67,8 @@ class _Listing(msgspec.Struct, frozen=True):
     members: tuple[ListedMember, ...]
 
 
-STATUS = Get("patroni_status", "/patroni", keep=fields_of(Status))
-MEMBERS = Get("patroni_members", "/cluster", keep=fields_of(_Listing))
+STATUS = Get("patroni_status", "/patroni", keep=fields_of(Status), follows_sslmode=False)
+MEMBERS = Get("patroni_members", "/cluster", keep=fields_of(_Listing), follows_sslmode=False)
 
 
 class Report(NamedTuple):
