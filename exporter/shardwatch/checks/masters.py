@@ -56,7 +56,7 @@ def _may_take_writes_unseen(member: Instance) -> bool:
     "MultipleMasters",
     scope=REPLICASET,
     severity=Severity.CRITICAL,
-    hold=minutes(1),
+    hold=30,
     unit=Unit.COUNT,
     metric="replicaset_extra_masters",
     blocks_load=BlocksLoad.UNLESS_PASSED,
