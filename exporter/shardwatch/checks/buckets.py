@@ -2,12 +2,13 @@
 
 from typing import Literal
 
+from shardwatch.advice import Facts
 from shardwatch.checks.catalogue import BlocksLoad, Cause, Severity, Unit, View, check, minutes
 from shardwatch.checks.history import History
 from shardwatch.checks.movement import movements
 from shardwatch.checks.results import NOT_APPLICABLE, WELL, GaveWay, Measure, NotApplicable, Result, Unknown
 from shardwatch.checks.scopes import REPLICASET, TIER
-from shardwatch.model import Cluster, Feature, Purpose, Replicaset, Tier
+from shardwatch.model import Census, Cluster, Feature, Purpose, Replicaset, Tier
 from shardwatch.text.wording import listing
 
 MOVING = "buckets are moving"
@@ -56,6 +57,27 @@ def not_bootstrapped(tier: Tier, view: View) -> Result:
     return Measure(int(is_empty(tier)))
 
 
+def _named(tier: Tier, census: Census, names: tuple[str, ...]) -> Facts:
+    # A bare number would read as a count.
+    noun = "" if not names[0].isdigit() else "bucket " if len(names) == 1 else "buckets "
+    return {
+        "total": tier.bucket_count,
+        "ids": listing(names),
+        "which": noun + listing(names),
+        "holders": listing(census.lost_rows_on),
+        "short": None if census.lost_rows_on else _short_of_buckets(tier),
+        "owners": listing(census.doubled_on),
+    }
+
+
+def _short_of_buckets(tier: Tier) -> str | None:
+    """The one replicaset that has less than its share, if the others have theirs."""
+    if tier.owned is None or tier.weight_shares is None or not tier.bucket_count:
+        return None
+    short = [name for name, share in tier.weight_shares.items() if tier.owned[name] <= share * tier.bucket_count - 1]
+    return short[0] if len(short) == 1 else None
+
+
 def _miscounted(tier: Tier, view: View, fault: Literal["lost", "doubled"]) -> Result:
     cluster = view.cluster
     if is_empty(tier):
@@ -63,8 +85,8 @@ def _miscounted(tier: Tier, view: View, fault: Literal["lost", "doubled"]) -> Re
     if tier.census is not None:
         names = tier.census.lost if fault == "lost" else tier.census.doubled
         if names is None:
-            return Unknown(why_uncounted(cluster, tier) if tier.owned is None else cluster.blind.get("buckets", MOVING))
-        return Measure(len(names), {"total": tier.bucket_count, "ids": listing(names)})
+            return Unknown(why_uncounted(cluster, tier) if tier.owned is None else cluster.why_unknown("buckets"))
+        return Measure(len(names), _named(tier, tier.census, names)) if names else WELL
     if tier.owned is None or tier.bucket_count is None:
         return Unknown(why_uncounted(cluster, tier))
     excess = sum(tier.owned.values()) - tier.bucket_count
@@ -72,7 +94,8 @@ def _miscounted(tier: Tier, view: View, fault: Literal["lost", "doubled"]) -> Re
     adds_up = not excess and not tier.in_transit and not tier.counted_by_routers
     if not adds_up and (why := _why_unsettled(tier, view.history)):
         return Unknown(why)
-    return Measure(max(-excess if fault == "lost" else excess, 0), {"total": tier.bucket_count})
+    count = -excess if fault == "lost" else excess
+    return Measure(count, {"total": tier.bucket_count, "short": _short_of_buckets(tier)}) if count > 0 else WELL
 
 
 @check(
@@ -88,7 +111,9 @@ def _miscounted(tier: Tier, view: View, fault: Literal["lost", "doubled"]) -> Re
     summary="Buckets have no owner",
     says=(
         "Tier {tier} has buckets with no owner: {value:count} of {total:count}.",
-        "Missing: {ids}.",
+        "No replicaset has {which}.",
+        "The rows are still on {holders}.",
+        "{short} holds less than its share, so look there first.",
         "Their rows cannot be found or written reliably, and no rebalance can run.",
     ),
     fix="Find the replicaset that has their rows, and restore them there.",
@@ -110,10 +135,11 @@ def missing_buckets(tier: Tier, view: View) -> Result:
     summary="Buckets have two owners",
     says=(
         "Tier {tier} has buckets with two owners: {value:count} of {total:count}.",
-        "Doubled: {ids}.",
+        "Two replicasets have {which}.",
+        "The copies are on {owners}.",
         "Reads by key may go to the empty copy and find nothing, and writes may be split between the two.",
     ),
-    fix="Compare the rows of the two copies, and drop the empty one.",
+    fix="Stop writes to them, and compare the rows of the two copies as the runbook shows.",
 )
 def duplicated_buckets(tier: Tier, view: View) -> Result:
     """Buckets that two replicasets own."""
@@ -133,7 +159,7 @@ def duplicated_buckets(tier: Tier, view: View) -> Result:
     caused_by=(Cause("BucketsMissing"),),
     summary="A stray copy of a shard takes up space",
     says=("Tier {tier} has stray copies: {ids}.", "Nothing reads them, but they take space and can block a move."),
-    fix="Check that each has a live copy elsewhere, then drop the stray one.",
+    fix="Check that each has a live copy elsewhere, as the runbook shows.",
 )
 def stray_buckets(tier: Tier, view: View) -> Result:
     """Copies of shards that nothing is routed to, and that await no clean-up."""
@@ -162,7 +188,7 @@ def _buckets_are_settled(tier: Tier, view: View) -> Unknown | NotApplicable | No
     caused_by=(Cause("ReplicationBroken"),),
     summary="Members of a replicaset hold different buckets",
     says=("Members of {replicaset} hold different buckets: {counts}.", "A failover would lose or double some."),
-    fix="Check replication in {replicaset}, and rebuild the member that differs from the master.",
+    fix="Check replication in {replicaset}, and keep its master running.",
 )
 def replicas_disagree(replicaset: Replicaset, view: View) -> Result:
     """1 if members report different buckets while none move."""
@@ -193,9 +219,11 @@ def replicas_disagree(replicaset: Replicaset, view: View) -> Result:
 def count_mismatch(tier: Tier, _: View) -> Result:
     """1 if routers and storages are configured with different bucket counts."""
     camps: dict[int, list[str]] = {}
-    for member in tier.members:
-        if member.bucket_count is not None:
-            camps.setdefault(member.bucket_count, []).append(member.name)
+    counts_by_name = [(member.name, member.bucket_count) for member in tier.members]
+    counts_by_name += [(routes.router, routes.bucket_count) for routes in tier.routes]
+    for name, count in dict.fromkeys(counts_by_name):
+        if count is not None:
+            camps.setdefault(count, []).append(name)
     if not camps:
         return Unknown("no instance shows its bucket count")
     if len(camps) == 1:

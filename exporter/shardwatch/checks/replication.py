@@ -20,29 +20,37 @@ from shardwatch.text.wording import listing
     caused_by=(Cause("ReplicasetReadOnly"), Cause("MultipleMasters"), Cause("SyncReplicaMissing", within=REPLICASET)),
     summary="Replication has stopped between live members",
     says=(
-        "Replication in {replicaset} is broken, as reported by {members}, although every member runs.",
+        "Replication in {replicaset} is broken between members that run, as reported by {members}.",
         "A replica is going stale, and a failover to it would lose writes.",
     ),
-    fix="Read the replica's log and restart it; rebuild it if it has diverged. Do not stop the master first.",
+    fix="Read the replica's log for the cause. Keep the master running.",
 )
 def replication_broken(replicaset: Replicaset, view: View) -> Result:
-    """Replication links that members report down while all of them are up."""
+    """Replication links that are down between members that run."""
     if len(replicaset.members) == 1:
         return WELL
-    if down := [member.name for member in replicaset.members if member.name in view.cluster.down]:
-        # Links to a member that is down are broken for that reason, and cannot be told from the others.
-        return (
-            Unknown(f"replication cannot be judged without {listing(down)}")
-            if replicaset.subject in view.open
-            else WELL
-        )
-    called = [member for member in replicaset.members if member.reachable is not None]
+    down = {member.name for member in replicaset.members} & view.cluster.down
+    called = [member for member in replicaset.members if member.reachable is not None and member.name not in down]
+    if down:
+        return _broken_among_the_living(replicaset, called, view)
     if not all(member.reachable for member in called):
         return UNCONFIRMED
     if broken := {member.name: member.broken_links for member in called if member.broken_links}:
         return Measure(sum(broken.values()), {"members": listing(broken)})
     if any(member.broken_links is None for member in called):
         return Unknown(view.cluster.why_unknown("details"))
+    return WELL
+
+
+def _broken_among_the_living(replicaset: Replicaset, called: list[Instance], view: View) -> Result:
+    """Links to a member that is down are broken for that reason, and not every system tells them from the others."""
+    running = {member.name for member in called if member.reachable}
+    broken = {member.name: peers for member in called if (peers := running.intersection(member.broken_peers or ()))}
+    if broken:
+        return Measure(sum(map(len, broken.values())), {"members": listing(broken)})
+    if replicaset.subject in view.open:
+        down = listing(member.name for member in replicaset.members if member.name in view.cluster.down)
+        return Unknown(f"replication cannot be judged without {down}")
     return WELL
 
 

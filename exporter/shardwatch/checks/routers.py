@@ -1,20 +1,21 @@
 """Do the routers work, and do they know where the buckets are?"""
 
 from shardwatch.checks.buckets import MOVING, has_buckets, is_empty, why_uncounted
-from shardwatch.checks.catalogue import BlocksLoad, Cause, Severity, Unit, View, check, minutes
+from shardwatch.checks.catalogue import Agreement, BlocksLoad, Cause, Severity, Unit, View, check, minutes
 from shardwatch.checks.history import History
 from shardwatch.checks.movement import misroutings, movements
-from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, NotApplicable, Result, Unknown
+from shardwatch.checks.results import NOT_APPLICABLE, WELL, GaveWay, Measure, NotApplicable, Result, Unknown
 from shardwatch.checks.scopes import ROUTER, TIER, Router
 from shardwatch.checks.traffic import unsafe_writes
-from shardwatch.model import Feature, Tier
+from shardwatch.model import Feature, Replicaset, Subject, Tier
+from shardwatch.text.wording import listing
 
 
 @check(
     "RouterFailing",
     scope=ROUTER,
     severity=Severity.CRITICAL,
-    hold=minutes(2),
+    hold=30,
     unit=Unit.FLAG,
     metric="router_failing",
     needs=Feature.ROUTER_LINKS,
@@ -23,12 +24,51 @@ from shardwatch.model import Feature, Tier
     says=("{instance_name} fails requests: {why}.", "Its clients get errors, while those of other routers may not."),
     fix="Take {instance_name} out of the load balancer, and compare its config and network with a working router's.",
 )
-def router_failing(router: Router, _: View) -> Result:
-    """1 if a router is switched off, or cannot reach a master that runs."""
+def router_failing(router: Router, view: View) -> Result:
+    """1 if a router is switched off, lacks a replicaset, or cannot write to a master that runs."""
     routes = router.routes
     if routes.counts is None and not routes.failing:
         return Unknown(routes.why)
-    return Measure(int(routes.failing), {"why": routes.why})
+    if routes.failing:
+        return Measure(1, {"why": routes.why, "variant": routes.cause})
+    # What it fails at may be hidden for now by a master that is down, or by buckets that cannot be read.
+    subject = Subject(router.tier.name, instance_name=routes.router)
+    if subject in view.open and view.open[subject].get("variant") not in ("disabled", "not_configured"):
+        return WELL if all(map(_takes_writes, router.tier.storages)) else Unknown("a replicaset has no master to reach")
+    return WELL
+
+
+def _takes_writes(storage: Replicaset) -> bool:
+    return storage.buckets is not None and storage.routed_to is not None and storage.routed_to.read_only is False
+
+
+@check(
+    "AllRoutersDown",
+    scope=TIER,
+    severity=Severity.CRITICAL,
+    hold=15,
+    unit=Unit.FLAG,
+    metric="tier_routers_down",
+    needs=Feature.ROUTER_LINKS,
+    agreement=Agreement.ALL,
+    blocks_load=BlocksLoad.IF_FOUND,
+    summary="Every router is down",
+    says=(
+        "Every router that shardwatch knows of in tier {tier} is down: {routers}.",
+        "The storages run, but no request can reach them through a router.",
+    ),
+    fix="Start {any_router}.",
+)
+def all_routers_down(tier: Tier, _: View) -> Result:
+    """1 if each known router has closed its port, or is silent while no router calls the storages."""
+    if not tier.routes:
+        return NOT_APPLICABLE
+    if any(routes.down is False for routes in tier.routes):
+        return WELL
+    if unsure := [routes.router for routes in tier.routes if routes.down is None]:
+        return Unknown(f"we cannot reach {listing(unsure)}, which may still serve its clients")
+    names = [routes.router for routes in tier.routes]
+    return Measure(1, {"routers": listing(names), "any_router": listing(names, "or")})
 
 
 def routers_settling(tier: Tier, history: History) -> bool:
@@ -69,7 +109,7 @@ def stale_routers(router: Router, view: View) -> Result:
     """Buckets, at the least, by which a router's map differs from the storages' while none move."""
     wrong = view.history[misroutings][router.tier.name][router.routes.router]
     if wrong is None:
-        return Unknown(router.routes.why)
+        return GaveWay("RouterFailing") if router.routes.failing else Unknown(router.routes.why)
     if not wrong:
         return WELL
     if view.history[movements][router.tier.name].moving:

@@ -38,10 +38,11 @@ class Census:
 
 
 class Rebalancer(NamedTuple):
-    """What the cluster says of its rebalancer. Each is a phrase, or empty if there is nothing to say."""
+    """What the cluster says of its rebalancer. Each text is a phrase, or empty if there is nothing to say."""
 
     off: str = ""  # why it is not meant to run, such as "it is paused for a DROP TABLE"
     obstacle: str = ""  # what holds it up, such as "the master of s1 is waiting for a replica"
+    rest_seconds: float = 0.0  # that it may sleep before it notices new work
 
 
 @dataclass(frozen=True, slots=True)
