@@ -5,9 +5,10 @@ import random
 import time
 import uuid
 
-from shardwatch.recording import Frame, Recording, Server
+from shardwatch.memory import Notes
 from shardwatch.systems.vshard import Vshard
-from shardwatch.transports.replay import Replay, replay_settings
+from shardwatch.transports.recording import Frame, Recording, Server, Viewpoint
+from shardwatch.transports.replay import Replay
 
 ROWS_PER_BUCKET = 100
 SIZES = [(100, 20, 3000), (1000, 20, 30_000), (100, 500, 30_000), (100, 5000, 30_000), (1000, 5000, 30_000)]
@@ -26,56 +27,36 @@ def made_up_vshard(replicasets=2, factor=2, spaces=2, buckets=3000, routers=1) -
     ids = list(range(1, buckets + 1))
     random.Random(0).shuffle(ids)
     owned = {name: sorted(ids[place::replicasets]) for place, name in enumerate(names)}
-    config = {
-        "replicasets": {
-            name: {
-                "weight": 1,
-                "lock": False,
-                "members": {key: {"host": "127.0.0.1", "port": str(port)} for key, port in ports.items()},
-            }
-            for name, ports in members.items()
-        },
-        "spaces": {},
-        "bucket_count": buckets,
-        "shard_index": "bucket_id",
-        "disbalance_threshold": 1,
-    }
-    routing = [
-        _call("vshard.router.info", _router_info(members, owned), {"with_services": True}),
-        _call("vshard.router.bucket_count", buckets),
-        _call("exporter_facts", config),
+    config, tables = _config(members, buckets), [f"space_{number}" for number in range(1, spaces + 1)]
+
+    routing = {"routers": {"_static_router": _router_info(members, owned, buckets)}}
+    servers = [
+        _server(f"router-{n}", f"router-{n}", {f"router-{n}": 9000 + n}, routing, {"config _static_router": [config]})
+        for n in range(1, routers + 1)
     ]
-    servers = [_server(f"router-{n}", f"router-{n}", {f"router-{n}": 9000 + n}, routing) for n in range(1, routers + 1)]
-    tables = [f"space_{number}" for number in range(1, spaces + 1)]
-    schema, neighbours = _schema(tables), {name: {"master": "auto", "name": name} for name in names}
+    shared = {"config": [config], "schema digest": [{"digest": "schema-1"}], "schema": [_definitions(tables)]}
     for name, ports in members.items():
         count = len(owned[name])
-        size = {"len": count * ROWS_PER_BUCKET, "bsize": count * ROWS_PER_BUCKET * 60, "index_bsize": {"pk": 49152}}
-        sizes = dict.fromkeys(tables, size)
-        for place, (key, port) in enumerate(ports.items()):
-            counts = {"total": count, "active": count}
-            info = {"replicasets": neighbours, "bucket": counts, "uri": f"storage@127.0.0.1:{port}"}
-            brief = {**config, "replicasets": {}, "spaces": {} if place else sizes}
-            requests = [
-                {"select": "_bucket", "reply_runs": [[bucket, bucket, ["active"]] for bucket in owned[name]]},
-                _call("vshard.storage.info", info, {"with_services": True}),
-                _call("exporter_facts", {**config, "spaces": sizes}),
-                _call("exporter_facts", brief, {"replicasets": False, "spaces": not place}),
-                *schema,
-            ]
-            servers.append(_server(key, name, ports, requests))
-    return Recording(system="vshard", story="A made-up healthy cluster.", frames=[Frame(0.0, servers)])
-
-
-def _call(function, reply, *args):
-    return {"call": function, "args": list(args), "reply": [reply]}
+        replies = {
+            **shared,
+            "_bucket": [[bucket, "active"] for bucket in owned[name]],
+            "sizes": [_sizes(tables, count)],
+        }
+        for place, key in enumerate(ports):
+            storage = _storage_info(count, is_master=not place, rebalances=not place and name == names[0])
+            servers.append(_server(key, name, ports, {"storage": storage}, replies))
+    seeds = [server.address for server in servers[: routers or 1]]
+    viewpoint = Viewpoint(name=seeds[0], seeds=seeds, scheme="tarantool")
+    return Recording(
+        system="vshard", story="A made-up healthy cluster.", viewpoint=viewpoint, frames=[Frame(0.0, servers)]
+    )
 
 
 def _uuid(name):
     return str(uuid.uuid5(uuid.NAMESPACE_OID, name))
 
 
-def _server(name, replicaset, ports, requests):
+def _server(name, replicaset, ports, role, replies):
     replication = {}
     for number, (peer, port) in enumerate(ports.items(), 1):
         link = {"status": "follow", "idle": 0.1, "lag": 0.0001}
@@ -88,17 +69,55 @@ def _server(name, replicaset, ports, requests):
         "replicaset": {"uuid": _uuid(f"replicaset {replicaset}"), "name": replicaset},
         "ro": name != next(iter(ports)),
         "pid": ports[name],
+        "lsn": 1000,
         "uptime": 3600,
-        "schema_version": 100,
         "vclock": {"1": 1000},
         "replication": replication,
+        "synchro": {"quorum": len(ports) // 2 + 1, "queue": {"owner": 0}},
+        "config": {"status": "ready", "alerts": []},
     }
-    slab = {"quota_size": 2**30, "quota_used": 2**27, "arena_used": 2**26}
-    answers = [_call("box.info", info), _call("box.slab.info", slab), *requests]
-    return Server({"iproto": f"127.0.0.1:{ports[name]}"}, name, iproto={"requests": answers})
+    counters = ("SELECT", "INSERT", "REPLACE", "UPDATE", "UPSERT", "DELETE", "ERROR")
+    state = {
+        "info": info,
+        "slab": {"quota_size": 2**30, "quota_used": 2**27, "arena_used": 2**26},
+        "stat": {counter: {"total": 0} for counter in counters},
+        "calls": {"total": 0, "quiet_seconds": 0},
+        "versions": {"vshard": "0.1.42"},
+        "settings": {"wal_mode": "write"},
+        "schema_version": 100,
+        **role,
+    }
+    return Server("iproto", f"127.0.0.1:{ports[name]}", name, {"state": [state], **replies})
 
 
-def _router_info(members, owned):
+def _config(members, buckets):
+    replicasets = {
+        name: {"weight": 1, "members": {key: {"host": "127.0.0.1", "port": str(port)} for key, port in ports.items()}}
+        for name, ports in members.items()
+    }
+    return {
+        "digest": "config-1",
+        "replicasets": replicasets,
+        "bucket_count": buckets,
+        "shard_index": "bucket_id",
+        "disbalance_threshold": 1,
+    }
+
+
+def _storage_info(count, *, is_master, rebalances):
+    return {
+        "replicasets": [],
+        "bucket": {"total": count, "active": count},
+        "replication": {"status": "master" if is_master else "follow"},
+        "services": {"rebalancer": {"activity": "idling"}} if rebalances else [],
+        "config": "config-1",
+        "rebalancer_enabled": True,
+        "bucket_generation": 1,
+        "bucket_space": 512,
+    }
+
+
+def _router_info(members, owned, buckets):
     replicasets = {}
     for name, ports in members.items():
         key, port = next(iter(ports.items()))
@@ -109,21 +128,32 @@ def _router_info(members, owned):
             "bucket": {"available_rw": len(owned[name])},
             "services": {"failover": {"replicas": {member: {"error": ""} for member in ports}}},
         }
-    return {"replicasets": replicasets}
+    return {"replicasets": replicasets, "config": "config-1", "bucket_count": buckets, "discovery_mode": "on"}
 
 
-def _schema(tables):
+def _definitions(tables):
     fields = [{"name": "id", "type": "unsigned"}, {"name": "bucket_id", "type": "unsigned"}]
     spaces, indexes = [[512, 1, "_bucket", "memtx", 0, {}, []]], []
     for number, table in enumerate(tables, 513):
         spaces.append([number, 1, table, "memtx", 0, {}, fields])
         indexes += [[number, n, index, "tree", {}, [[n, "unsigned"]]] for n, index in enumerate(("pk", "bucket_id"))]
-    return [{"select": "_vspace", "reply": spaces}, {"select": "_vindex", "reply": indexes}]
+    return {"digest": "schema-1", "spaces": spaces, "indexes": indexes, "keys": [], "functions": {}}
+
+
+def _sizes(tables, buckets):
+    rows = buckets * ROWS_PER_BUCKET
+    return {
+        "names": "\n".join(tables),
+        "rows": [rows] * len(tables),
+        "data_bytes": [rows * 60] * len(tables),
+        "total_bytes": [rows * 60 + 49152] * len(tables),
+        "foreign": {},
+    }
 
 
 async def _cpu_seconds(recording):
     """Of a first poll, which reads everything, and of a later one with nothing due."""
-    source, costs = Vshard(replay_settings(recording), Replay(recording)), []
+    source, costs = Vshard(recording.viewpoint.settings(), Replay(recording), Notes()), []
     for _ in range(2):
         started = time.process_time()
         cluster = await source.poll(everything=False)

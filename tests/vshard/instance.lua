@@ -7,15 +7,19 @@ function configure()
     file:close()
     local me = config.instances[name]
     local options = {listen = '127.0.0.1:' .. me.port, memtx_memory = 64 * 2^20}
-    if not config.sharding then return box.cfg(options) end
+    if not config.sharding or me.no_vshard then return box.cfg(options) end
 
-    vshard = require('vshard')
+    local vshard = require('vshard')
+    if not me.no_global then _G.vshard = vshard end
     for key, value in pairs(config.options) do options[key] = value end
     for key, value in pairs(me.options) do options[key] = value end
     options.sharding = config.sharding
     if me.uuid then
         options.replication_timeout = 0.25
         vshard.storage.cfg(options, me.uuid)
+    elseif me.router_name then
+        box.cfg({listen = options.listen, memtx_memory = options.memtx_memory})
+        vshard.router.new(me.router_name, options)
     else
         vshard.router.cfg(options)
     end

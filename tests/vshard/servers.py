@@ -1,8 +1,10 @@
 """Real Tarantool servers on loopback: one alone, or a vshard cluster with a classic or a declarative config."""
 
 import asyncio
+import itertools
 import json
 import os
+import re
 import subprocess
 import time
 import uuid
@@ -27,10 +29,30 @@ SCHEMA = """
     space:create_index('pk')
     space:create_index('bucket_id', {parts = {'bucket_id'}, unique = false})
 """
-_GRANTED = """
+GRANTED = """
     local user, func = box.space._user.index.name:get(...), box.space._func.index.name:get('exporter_facts')
     return user ~= nil and func ~= nil and box.space._priv:get({user.id, 'function', func.id}) ~= nil
 """
+ROUTER = "select(2, next(require('vshard').router.internal.routers))"
+_WRITE = f"""
+    local key, bucket, timeout = ...
+    local router = {ROUTER}
+    local called, row, err = pcall(function()
+        return router:callrw(bucket, 'box.space.orders:insert', {{{{key, bucket}}}}, {{timeout = timeout}})
+    end)
+    return called and row ~= nil and '' or tostring(called and err or row)
+"""
+_MISSING = f"""
+    local router, missing = {ROUTER}, {{}}
+    for key, bucket in pairs((...)) do
+        local stored = router:callrw(bucket, 'box.space.orders:get', {{key}}, {{timeout = 30}})
+        if stored == nil then table.insert(missing, key) end
+    end
+    return missing
+"""
+
+
+MAKE_SYNCHRONOUS = "box.space._space:update(box.space.orders.id, {{'=', 6, {is_sync = true}}})"
 
 
 def need(module, why):
@@ -39,6 +61,12 @@ def need(module, why):
     probe = [program("tarantool"), "-e", f"os.exit(pcall(require, '{module}') and 0 or 1)"]
     if subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, cwd="/").returncode:
         pytest.skip(why)
+
+
+def need_tarantool(major, minor):
+    version = subprocess.run([program("tarantool"), "--version"], capture_output=True, text=True, timeout=60).stdout
+    if tuple(map(int, re.search(r"(\d+)\.(\d+)", version).groups())) < (major, minor):
+        pytest.skip(f"this needs Tarantool {major}.{minor} on PATH")
 
 
 def need_vshard():
@@ -51,26 +79,52 @@ def settings_for(*ports, **changes):
     return ClusterSettings("test", "tarantool", seeds, **(defaults | changes))
 
 
+class Hurried(Sockets):
+    """Real sockets, on a clock that a test can put forward."""
+
+    ahead = 0
+
+    def now(self):
+        return super().now() + self.ahead
+
+
 @asynccontextmanager
-async def watching(*ports, **changes):
+async def watching(*ports, notes=None, **changes):
     settings = settings_for(*ports, **changes)
-    network = Sockets(settings)
+    network = Hurried(settings)
     try:
-        yield Observer(settings, network)
+        yield Observer(settings, network, notes)
     finally:
         await network.close()
 
 
 def found(snapshot):
-    return {finding.check.name for finding in snapshot.diagnosis.findings}
+    return {finding.check.name for finding in snapshot.findings}
 
 
-async def until(observer, condition, timeout=90):
+def finding(snapshot, check):
+    return next(finding for finding in snapshot.findings if finding.check.name == check)
+
+
+def is_well(snapshot):
+    return snapshot.ready and not found(snapshot)
+
+
+def shows(*checks):
+    """Exactly these, besides those that the load of the test itself can cause."""
+    return lambda snapshot: found(snapshot) - {"InstanceStalling", "LoadSkew"} == {*checks}
+
+
+def includes(check):
+    return lambda snapshot: check in found(snapshot)
+
+
+async def until(observer, condition, timeout=25, everything=False):
     """Polls until a snapshot meets the condition, and returns that one."""
     deadline = time.monotonic() + timeout
-    while not condition(snapshot := await observer.look()):
-        assert time.monotonic() < deadline, ([f.message for f in snapshot.diagnosis.findings], snapshot.waiting_for)
-        await asyncio.sleep(0.1)
+    while not condition(snapshot := await observer.look(everything=everything)):
+        assert time.monotonic() < deadline, ([f.message for f in snapshot.findings], snapshot.waiting_for)
+        await asyncio.sleep(0.2)
     return snapshot
 
 
@@ -78,6 +132,7 @@ class Servers(ExitStack):
     """One plain server, named "alone"."""
 
     configured, reload = "return rawget(_G, 'configured')", "configure()"
+    admin_password = "admin"
 
     def __init__(self, folder):
         super().__init__()
@@ -113,9 +168,20 @@ class Servers(ExitStack):
         os.replace(self.folder / "config.new", self.folder / "config")
 
     def admin(self, name, code, *args):
-        login = {"user": "admin", "password": "admin", "fetch_schema": False, "reconnect_max_attempts": 0}
+        login = {"user": "admin", "password": self.admin_password, "fetch_schema": False, "reconnect_max_attempts": 0}
         with closing(tarantool.Connection("127.0.0.1", self.port(name), socket_timeout=60, **login)) as connection:
             return connection.eval(code, *args).data
+
+    def run(self, name, command, **facts):
+        """Types a command into the instance's console, and returns what the console shows."""
+        (shown,) = self.admin(name, "return require('console').eval(...)", command.text(**facts))
+        return yaml.load(shown, yaml.BaseLoader) or []
+
+    def follow(self, name, command, **facts):
+        """The same, for a command that must succeed."""
+        shown = self.run(name, command, **facts)
+        assert not any(isinstance(value, dict) and "error" in value for value in shown), shown
+        return shown
 
     def grant(self, name):
         self.admin(name, grants(USER).replace(f"'{USER}', ''", f"'{USER}', ..."), PASSWORD)
@@ -130,24 +196,30 @@ class Servers(ExitStack):
 
 
 class Cluster(Servers):
-    """A router, and replicasets s1 and s2, each with a master "a" and a replica "b"."""
+    """Routers, and replicasets such as s1, whose master is s1a and whose replicas are s1b and so on.
 
-    masters = ("s1a", "s2a")
+    `router` has settings of instance.lua for each router, and `options` go into every instance's vshard config.
+    """
 
-    def __init__(self, folder, bucket_count=300):
+    def __init__(
+        self, folder, bucket_count=300, *, shards=("s1", "s2"), members=2, routers=("router",), router=(), **options
+    ):
         super().__init__(folder)
-        ports = set()
-        while len(ports) < 5:  # a port that is free twice can be given twice
-            ports.add(free_port())
-        instances = {"router": {"port": ports.pop(), "options": {}}}
-        self.config = {"instances": instances, "options": {"bucket_count": bucket_count}, "sharding": {}}
-        for shard in ("s1", "s2"):
-            replicas = {}
-            for name in (f"{shard}a", f"{shard}b"):
-                me = instances[name] = {"port": ports.pop(), "uuid": self.uuid(name), "options": {}}
-                uri = f"storage:storage-secret@127.0.0.1:{me['port']}"
-                replicas[me["uuid"]] = {"uri": uri, "name": name, "master": name in self.masters}
-            self.config["sharding"][self.uuid(shard)] = {"replicas": replicas}
+        self.routers, self.masters = routers, ()
+        self.acknowledged, self._keys = {}, itertools.count(10**9)
+        instances = {name: {"port": free_port(), "options": {}, **dict(router)} for name in routers}
+        self.config = {"instances": instances, "options": {"bucket_count": bucket_count, **options}, "sharding": {}}
+        for shard in shards:
+            self.declare(shard, members)
+
+    def declare(self, shard, members=1):
+        replicas = {}
+        for name in (shard + letter for letter in "abc"[:members]):
+            me = self.config["instances"][name] = {"port": free_port(), "uuid": self.uuid(name), "options": {}}
+            uri = f"storage:storage-secret@127.0.0.1:{me['port']}"
+            replicas[me["uuid"]] = {"uri": uri, "name": name, "master": not replicas}
+        self.config["sharding"][self.uuid(shard)] = {"replicas": replicas}
+        self.masters += (f"{shard}a",)
 
     @staticmethod
     def uuid(name):
@@ -160,13 +232,16 @@ class Cluster(Servers):
         self.start(*self.config["instances"])
         for name in self.masters:
             self.admin(name, SCHEMA)
-        for name in ("router", *self.masters):
+        for name in (*self.routers, *self.masters):
             self.grant(name)
-        for name in self.masters:
-            eventually(lambda name=name: self.admin(f"{name[:-1]}b", _GRANTED, USER) == [True])
+        for name in self.config["instances"]:
+            eventually(lambda name=name: self.admin(name, GRANTED, USER) == [True])
 
     def bootstrap(self, rows_per_bucket=50):
-        eventually(lambda: self.admin("router", "return (vshard.router.bootstrap({timeout = 10}))") == [True])
+        eventually(lambda: self.admin(self.routers[0], f"return ({ROUTER}:bootstrap({{timeout = 10}}))") == [True])
+        self.fill(rows_per_bucket)
+
+    def fill(self, rows_per_bucket):
         fill = """
             box.begin()
             for _, bucket in box.space._bucket:pairs() do
@@ -176,6 +251,25 @@ class Cluster(Servers):
         """
         for name in self.masters:
             self.admin(name, fill, rows_per_bucket)
+
+    def write(self, bucket, timeout=1, router=None):
+        """Inserts a new row through a router, as an application does. Gives the error, or "" if it was acknowledged."""
+        key = next(self._keys)
+        (error,) = self.admin(router or self.routers[0], _WRITE, key, bucket, timeout)
+        if not error:
+            self.acknowledged[key] = bucket
+        return error
+
+    def write_everywhere(self):
+        """Some rows on each master, to look for afterwards."""
+        for name in self.masters:
+            for bucket, *_ in self.admin(name, "return box.space._bucket:select({}, {limit = 3})")[0]:
+                eventually(lambda bucket=bucket: not self.write(bucket))
+
+    def lost_writes(self):
+        """The acknowledged rows that the router does not find."""
+        assert self.acknowledged
+        return self.admin(self.routers[0], _MISSING, [self.acknowledged])[0]
 
     def reconfigure(self, *names):
         self.save_config()

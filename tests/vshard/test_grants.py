@@ -1,11 +1,17 @@
 """The printed set-up and its stored function, on a real Tarantool."""
 
+import random
+from collections import Counter
+from functools import partial
+
 import pytest
 import tarantool
 
 from shardwatch.addresses import Endpoint
+from shardwatch.systems.vshard import requests
 from shardwatch.systems.vshard.grants import grants
-from shardwatch.transports import Select, ServerError
+from shardwatch.systems.vshard.replies import ConfiguredMember, ConfiguredReplicaset
+from shardwatch.transports import ServerError
 from vshard.servers import SCHEMA, Servers, watching
 
 # The tables in which vshard keeps its config, so that the function can be tested where vshard is not installed.
@@ -17,8 +23,9 @@ CONFIGURED = """
     local on_router = ...
     package.loaded.vshard = {
         storage = {internal = {current_cfg = not on_router and cfg or nil}},
-        router = {internal = {static_router = on_router and {current_cfg = cfg} or nil}},
+        router = {internal = {routers = {hot = on_router and {current_cfg = cfg} or nil}}},
     }
+    box.schema.space.create('_bucket'):create_index('pk')
 """
 
 
@@ -35,42 +42,87 @@ async def ask(server):
     server.grant("alone")
     at = Endpoint("127.0.0.1", server.port("alone"))
     async with watching(at.port) as observer:
+        yield partial(requests.ask, observer.network, at)
 
-        def ask(what, *args):
-            network = observer.network
-            return network.select(at, what) if isinstance(what, Select) else network.call(at, what, args)
 
-        yield ask
+def by_name(sizes, column):
+    return dict(zip(sizes.names.split("\n"), getattr(sizes, column), strict=True))
 
 
 async def test_the_user_learns_sizes_and_definitions_but_no_row(server, ask):
-    (facts,) = await ask("exporter_facts")
-    orders = facts["spaces"]["orders"]
-    assert (orders["len"], orders["bsize"], orders["engine"]) == (10, 30, "memtx")
-    assert orders["index_bsize"].keys() == {"pk", "bucket_id"}
-    assert [row[2] for row in await ask(Select("_vspace", 281, 512))] == ["orders"]
-    for forbidden in (Select("orders", 512), Select("_user", 304), "box.space.orders:select", "box.space.orders:len"):
+    sizes = await ask(requests.SIZES)
+    assert (sizes.names, sizes.rows, sizes.data_bytes) == ("orders", [10], [30])
+    assert sizes.total_bytes[0] > 30
+    assert [row.name for row in await ask(requests.SPACES)] == ["orders"]
+    scans = (requests.buckets(space_id) for space_id in (512, 304))
+    for forbidden in (*scans, requests.space_method("orders:select"), requests.space_method("orders:len")):
         with pytest.raises(ServerError, match="denied"):
             await ask(forbidden)
 
 
-@pytest.mark.parametrize("on_router", [False, True])
-async def test_the_function_gives_the_config_without_its_passwords(server, ask, on_router):
-    server.admin("alone", CONFIGURED, on_router)
-    (facts,) = await ask("exporter_facts", {"spaces": False})
-    assert facts["replicasets"]["two"]["members"]["b"].pop("host").strip("[]") == "::1"
-    first = {"host": "db1", "port": "3301", "name": "first", "master": True}
-    assert facts == {
-        "replicasets": {
-            "one": {"weight": 1, "lock": False, "members": {"a": first}},
-            "two": {"weight": 0, "lock": True, "members": {"b": {"port": "3302"}}},
-        },
-        "spaces": {},
-        "bucket_count": 300,
-        "shard_index": "bucket_id",
-        "disbalance_threshold": 1,
-    }
-    assert (await ask("exporter_facts", {"replicasets": False}))[0]["replicasets"] == {}
+@pytest.mark.parametrize("router", ["", "hot"])
+async def test_the_function_gives_the_config_without_its_passwords(server, ask, router):
+    server.admin("alone", CONFIGURED, bool(router))
+    config = await ask(requests.config(router))
+    one, two = config.replicasets["one"], config.replicasets["two"]
+    assert one == ConfiguredReplicaset(1, {"a": ConfiguredMember("db1", "3301", "first", master=True)})
+    assert (two.weight, two.lock, two.members["b"].host.strip("[]"), two.master) == (0, True, "::1", None)
+    assert (config.bucket_count, config.shard_index, config.disbalance_threshold) == (300, "bucket_id", 1)
+
+    whole = "return require('json').encode({box.func.exporter_facts:call({...})})"
+    for wanted in ({"config": True, "router": router}, {"state": True}):
+        assert "secret" not in server.admin("alone", whole, wanted)[0]
+    server.admin("alone", CONFIGURED.replace("secret", "another").replace("box.schema", "-- "), bool(router))
+    assert (await ask(requests.config(router))).digest == config.digest
+
+
+async def test_rows_in_foreign_buckets_are_counted_exactly_whatever_the_gaps(server, ask):
+    server.admin("alone", CONFIGURED, False)
+    server.admin("alone", SCHEMA.replace("'orders', {", "'on_disk', {engine = 'vinyl', "))
+    fill = """
+        local owned, rows = ...
+        box.space._bucket:truncate()
+        for _, id in ipairs(owned) do box.space._bucket:insert({id, 'active'}) end
+        for _, space in ipairs({box.space.orders, box.space.on_disk}) do
+            space:truncate()
+            box.atomic(function() for id, bucket in ipairs(rows) do space:insert({id, bucket}) end end)
+        end
+    """
+    chance = random.Random(1)
+    for _ in range(10):
+        owned = chance.sample(range(1, 41), chance.choice([0, 5, 20, 39, 40]))
+        rows = chance.choices(range(43), k=chance.choice([0, 3, 200]))
+        server.admin("alone", fill, owned, rows)
+        sizes = await ask(requests.SIZES)
+        expected = sorted(Counter(bucket for bucket in rows if bucket not in owned).items())
+        assert dict(sizes.foreign) == ({"orders": expected, "on_disk": expected} if expected else {})
+        assert sizes.unprobed == "_bucket"
+
+
+async def test_what_the_function_reads_and_its_own_calls_are_not_load(server, ask):
+    server.admin("alone", CONFIGURED, False)
+    before = await ask(requests.STATE)
+    await ask(requests.DEFINITIONS)
+    await ask(requests.SIZES)
+    after = await ask(requests.STATE)
+    assert after.calls.total == before.calls.total
+    assert after.calls.quiet_seconds > 0
+    assert 0 <= after.stat.select.total - before.stat.select.total <= 2
+
+
+async def test_the_schema_digest_follows_definitions_and_sharding_keys_and_not_ids(server, ask):
+    async def digest_after(code):
+        server.admin("alone", code)
+        return (await ask(requests.SCHEMA_DIGEST)).digest
+
+    keys = "box.schema.space.create('_ddl_sharding_key'):create_index('pk', {parts = {1, 'string'}})"
+    first = await digest_after(keys)
+    assert await digest_after("box.space.orders:drop()" + SCHEMA) == first
+    indexed = await digest_after("box.space.orders:create_index('other', {parts = {'bucket_id', 'id'}})")
+    keyed = await digest_after("box.space._ddl_sharding_key:insert({'orders', {'id'}})")
+    assert len({first, indexed, keyed}) == 3
+    definitions = await ask(requests.DEFINITIONS)
+    assert (definitions.digest, definitions.keys[0].fields) == (keyed, ["id"])
 
 
 async def test_views_vinyl_and_spaces_without_an_index_do_not_break_the_function(server, ask):
@@ -82,13 +134,14 @@ async def test_views_vinyl_and_spaces_without_an_index_do_not_break_the_function
         assert(box.execute('CREATE VIEW v AS SELECT 1'))
         """,
     )
-    assert (await ask("exporter_facts"))[0]["spaces"].keys() == {"orders", 'a "b"'}
+    assert by_name(await ask(requests.SIZES), "rows") == {"orders": 10, 'a "b"': 0}
+    assert len((await ask(requests.DEFINITIONS)).spaces) == 4
 
 
 async def test_it_survives_a_restart(server, ask):
     server.kill("alone")
     server.start("alone")
-    assert (await ask("exporter_facts"))[0]["spaces"]["orders"]["len"] == 10
+    assert (await ask(requests.SIZES)).rows == [10]
 
 
 async def test_running_it_again_replaces_an_old_function_and_needs_no_password(server, ask):
@@ -96,7 +149,7 @@ async def test_running_it_again_replaces_an_old_function_and_needs_no_password(s
     server.admin("alone", old)
     for _ in range(2):
         server.admin("alone", grants("monitor"))
-    assert "spaces" in (await ask("exporter_facts"))[0]
+    assert (await ask(requests.STATE)).info.ro is False
 
 
 def test_no_user_is_made_without_a_password(server):

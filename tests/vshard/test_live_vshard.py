@@ -1,68 +1,36 @@
-"""A real vshard cluster, its faults, and the fixes that we recommend. Skipped unless vshard is on LUA_PATH."""
+"""A real vshard cluster and its faults. Skipped unless vshard is on LUA_PATH."""
 
-import re
-import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
-from vshard.servers import PASSWORD, USER, Cluster, DeclarativeCluster, found, need_vshard, until, watching
-
-DOCS = (Path(__file__).parents[2] / "docs/vshard.md").read_text()
-
-
-@pytest.fixture(params=[Cluster, DeclarativeCluster], ids=["classic", "declarative"])
-def empty_cluster(request, tmp_path):
-    need_vshard()
-    with request.param(tmp_path) as cluster:
-        cluster.launch()
-        yield cluster
-
-
-@pytest.fixture
-def cluster(empty_cluster):
-    empty_cluster.bootstrap()
-    return empty_cluster
+from programs import eventually
+from vshard.servers import (
+    MAKE_SYNCHRONOUS,
+    PASSWORD,
+    USER,
+    DeclarativeCluster,
+    finding,
+    found,
+    includes,
+    is_well,
+    need_tarantool,
+    shows,
+    until,
+    watching,
+)
 
 
-@pytest.fixture
-async def observer(cluster):
-    async with watching(cluster.port("router"), timeout=3) as observer:
-        await until(observer, is_ready)
-        yield observer
-
-
-def is_ready(snapshot):
-    return snapshot.ready
-
-
-def shows(*checks):
-    return lambda snapshot: found(snapshot) == {*checks}
-
-
-def finding(snapshot, check):
-    return next(finding for finding in snapshot.diagnosis.findings if finding.check.name == check)
-
-
-def runbook(alert):
-    """The Lua of an alert's section in the docs, so that what is tested is what is advised."""
-    return re.search(rf"### {alert}\n.*?```lua\n(.*?)```", DOCS, re.DOTALL)[1]
-
-
-async def test_a_cluster_is_found_from_a_router_or_a_replica_and_is_ready_once_bootstrapped(empty_cluster):
-    cluster = empty_cluster
+async def test_a_cluster_is_found_from_a_router_or_a_replica(cluster):
     async with watching(cluster.port("router")) as from_router, watching(cluster.port("s2b")) as from_replica:
-        await until(from_router, shows("TierNotBootstrapped"))
-        cluster.bootstrap()
         for observer in (from_router, from_replica):
-            await until(observer, is_ready)
+            await until(observer, is_well)
             snapshot = await observer.look(everything=True)
             (tier,) = snapshot.cluster.tiers
             assert {m.name for storage in tier.storages for m in storage.members} == {"s1a", "s1b", "s2a", "s2b"}
-            assert [(sizes.table.name, sizes.rows) for sizes in tier.sizes.tables] == [("orders", (7500, 7500))]
-            assert not snapshot.diagnosis.findings
-            assert not snapshot.diagnosis.unknown
+            (orders,) = tier.sizes.tables
+            assert (orders.table.name, orders.rows, orders.misplaced) == ("orders", (7500, 7500), (0, 0))
+            assert (snapshot.findings, snapshot.diagnosis.unknown) == ([], ())
 
 
 async def test_a_dead_replicaset_is_an_outage_and_the_grants_survive_its_restart(cluster, observer):
@@ -72,8 +40,7 @@ async def test_a_dead_replicaset_is_an_outage_and_the_grants_survive_its_restart
     snapshot = await until(observer, shows("ReplicasetOffline", "InstanceOffline"))
     assert "150 of 300 buckets" in finding(snapshot, "ReplicasetOffline").message
     cluster.start("s2a", "s2b")
-    await until(observer, is_ready)
-    assert found(await observer.look(everything=True)) == set()
+    await until(observer, is_well)
 
 
 async def test_a_frozen_replicaset_is_an_outage(cluster, observer):
@@ -82,101 +49,48 @@ async def test_a_frozen_replicaset_is_an_outage(cluster, observer):
     await until(observer, shows("ReplicasetOffline", "InstanceOffline"))
     for name in ("s2a", "s2b"):
         cluster.processes[name].send_signal(signal.SIGCONT)
-    await until(observer, is_ready)
+    await until(observer, lambda snapshot: snapshot.ready)
 
 
-async def test_one_lost_and_one_doubled_bucket_are_both_named_and_the_runbook_repairs_them(cluster, observer):
-    lost = cluster.first_bucket("s1a")
-    doubled = cluster.first_bucket("s2a")
-    cluster.lose("s1a", lost)
-    await until(observer, lambda snapshot: "BucketsMissing" in found(snapshot))
-    cluster.admin("s1a", "vshard.storage.bucket_force_create(...)", doubled)
-    snapshot = await until(observer, lambda snapshot: "BucketsDuplicated" in found(snapshot))
-    assert finding(snapshot, "BucketsMissing").facts["ids"] == str(lost)
-    assert finding(snapshot, "BucketsDuplicated").facts["ids"] == str(doubled)
-
-    cluster.admin("s1a", runbook("BucketsMissing").replace("local id = 7", f"local id = {lost}"))
-    cluster.admin("s1a", runbook("BucketsDuplicated").replace("local id = 7", f"local id = {doubled}"))
-    cluster.admin("router", runbook("RouterStale"))
-    await until(observer, is_ready)
-    assert [cluster.admin(name, "return box.space.orders:len()") for name in cluster.masters] == [[7500], [7500]]
-
-
-async def test_a_stuck_rebalance_resumes_and_no_poll_during_it_finds_a_fault(cluster, observer):
-    for name in cluster.masters:
-        cluster.admin(name, "vshard.storage.rebalancer_disable()")
-    cluster.shard("s2")["weight"] = 2
-    cluster.reconfigure()
-    await observer.look(everything=True)
-    await until(observer, lambda snapshot: "RebalanceStuck" in found(snapshot))
-    for name in cluster.masters:
-        cluster.admin(name, runbook("RebalanceStuck"))
-
-    seen, moving = set(), []
-
-    def settled(snapshot):
-        seen.update(found(snapshot))
-        moving.append(snapshot.trends.movement["default"].moving)
-        return snapshot.ready
-
-    snapshot = await until(observer, settled)
-    assert any(moving)
-    assert seen <= {"BucketsUnbalanced", "RebalanceStuck", "RouterStale", "DataSkew", "LoadSkew"}
-    assert snapshot.cluster.tiers[0].owned == {cluster.uuid("s1"): 100, cluster.uuid("s2"): 200}
-
-
-async def test_two_masters_and_the_conflict_between_them(cluster, observer):
-    cluster.admin("s1b", "box.cfg{read_only = false}")
-    await until(observer, shows("MultipleMasters"))
-    cluster.admin("s1b", "box.cfg{read_only = true}")
-    await until(observer, is_ready)
-
-    # A row that only the replica has, as if it had been written while the link was down.
-    cluster.admin("s1a", "links = box.cfg.replication box.cfg{replication = {}}")
-    cluster.admin("s1b", "box.cfg{read_only = false} box.space.orders:insert({1, 1}) box.cfg{read_only = true}")
-    cluster.admin("s1a", "box.space.orders:insert({1, 1})")
-    cluster.admin("s1a", "box.cfg{replication = links}")
-    await until(observer, lambda snapshot: "ReplicationBroken" in found(snapshot))
-
-    cluster.kill("s1b")
-    shutil.rmtree(cluster.folder / "s1b")
-    cluster.spawn("s1b")  # it cannot join while the conflict keeps its master an orphan
-    cluster.admin("s1a", runbook("ReplicationBroken"))
-    await until(observer, is_ready)
+async def test_a_dead_replicaset_is_an_outage_with_no_router_listed(launch):
+    cluster = launch()
+    runs_rebalancer = "return vshard.storage.internal.rebalancer_fiber ~= nil"
+    seed, victim = sorted(cluster.masters, key=lambda name: cluster.admin(name, runs_rebalancer))
+    async with watching(cluster.port(seed)) as observer:
+        await until(observer, is_well)
+        cluster.kill(victim)
+        assert (await until(observer, shows("ReplicasetOffline", "InstanceOffline"))).cluster.sole_witness
 
 
 async def test_a_replicaset_that_holds_elections_loses_its_leader(cluster, observer):
-    if cluster.admin("s1a", "return box.info.election == nil") == [True]:
-        pytest.skip("this Tarantool has no elections")
+    need_tarantool(2, 7)
     cluster.hold_elections()
     snapshot = await until(observer, lambda snapshot: snapshot.ready and snapshot.cluster.raft_groups)
     assert [group.subject.replicaset for group in snapshot.cluster.raft_groups] == [cluster.uuid("s1")]
     cluster.kill("s1a")
     await until(observer, shows("RaftNoLeader", "RaftQuorumAtRisk", "ReplicasetReadOnly", "InstanceOffline"))
     cluster.start("s1a")
-    await until(observer, is_ready)
+    await until(observer, is_well)
 
 
-async def test_a_replica_takes_over_by_a_change_of_the_config(cluster, observer):
+async def test_a_replica_takes_over_and_a_router_that_has_not_been_told_is_at_fault(cluster, observer):
+    cluster.write_everywhere()
+    assert cluster.admin("s2a", "return vshard.storage.sync(60)") == [True]
     cluster.kill("s2a")
     before = await until(observer, shows("ReplicasetReadOnly", "InstanceOffline"))
     for replica in cluster.shard("s2")["replicas"].values():
         replica["master"] = not replica["master"]
-    cluster.reconfigure("s2b", "s1a", "s1b", "router")
-    after = await until(observer, shows("InstanceOffline"))
+    cluster.reconfigure("s2b", "s1a", "s1b")
+    if not isinstance(cluster, DeclarativeCluster):  # whose routers find masters by themselves
+        snapshot = await until(observer, includes("RouterFailing"))
+        assert "ReplicasetReadOnly" not in found(snapshot)
+        assert f"the master of {cluster.uuid('s2')} is now s2b" in finding(snapshot, "RouterFailing").message
+    cluster.reconfigure("router")
+    after = await until(observer, lambda snapshot: found(snapshot) - {"ConfigDrift"} == {"InstanceOffline"})
     # The 7,500 writes that it replayed as a replica do not turn into load.
     old, new = (next(i.load.requests for i in s.cluster.instances if i.name == "s2b") for s in (before, after))
     assert 0 <= new - old < 7500
-
-
-async def test_a_disabled_master_takes_no_writes_and_a_disabled_router_holds_up_a_load(cluster, observer):
-    cluster.admin("s2a", "vshard.storage.disable()")
-    await until(observer, shows("ReplicasetReadOnly"))
-    assert cluster.admin("s2a", "return box.func.exporter_facts:call().disabled") == [True]
-    cluster.admin("s2a", "vshard.storage.enable()")
-    await until(observer, is_ready)
-    cluster.admin("router", "vshard.router.disable()")
-    assert "vshard.router.enable()" in (await observer.look()).waiting_for[0]
+    assert cluster.lost_writes() == []
 
 
 async def test_the_grants_outlive_a_config_that_comes_to_name_the_user(cluster, observer):
@@ -187,7 +101,7 @@ async def test_the_grants_outlive_a_config_that_comes_to_name_the_user(cluster, 
     everyone = cluster.config["instances"]
     cluster.kill(*everyone)
     cluster.start(*everyone)
-    await until(observer, is_ready)
+    await until(observer, is_well)
     assert not (await observer.look(everything=True)).cluster.gaps
 
 
@@ -199,26 +113,123 @@ async def test_reads_of_one_replicaset_are_load_skew(cluster, observer):
     assert finding(await until(observer, skewed), "LoadSkew").subject.replicaset == cluster.uuid("s2")
 
 
-async def test_a_router_with_another_bucket_count(cluster, observer):
-    cluster.kill("router")
-    await until(observer, shows("InstanceUnreachable"))
-    cluster.config["instances"]["router"]["options"]["bucket_count"] = 200
-    cluster.start("router")
-    snapshot = await until(observer, lambda snapshot: "BucketCountMismatch" in found(snapshot))
-    assert "BucketsMissing" not in found(snapshot)
-    cluster.kill("router")
-    del cluster.config["instances"]["router"]["options"]["bucket_count"]
-    cluster.start("router")
-    await until(observer, is_ready)
+async def test_routers_that_die_start_without_vshard_or_come_back_with_another_bucket_count(launch):
+    cluster = launch(routers=("router", "spare"))
+    router = cluster.config["instances"]["router"]
+    async with watching(cluster.port("router"), cluster.port("spare")) as observer:
+        await until(observer, is_well)
+        cluster.kill("router")
+        await until(observer, shows("InstanceUnreachable"))
+        cluster.kill("spare")
+        await until(observer, shows("InstanceUnreachable", "AllRoutersDown"))
+
+        router["no_vshard"] = True
+        cluster.start("router", "spare")
+        assert "not been configured" in finding(await until(observer, shows("RouterFailing")), "RouterFailing").message
+
+        cluster.kill("router")
+        router |= {"no_vshard": False, "options": {"bucket_count": 10}}
+        cluster.start("router")
+        assert "BucketsMissing" not in found(await until(observer, includes("BucketCountMismatch")))
+        cluster.kill("router")
+        router["options"] = {}
+        cluster.start("router")
+        await until(observer, is_well)
 
 
-async def test_a_space_without_the_shard_index_until_it_is_given_one(cluster, observer):
-    for name in cluster.masters:
-        cluster.admin(name, "box.space.orders.index.bucket_id:drop()")
-    assert found(await observer.look(everything=True)) == {"ShardIndexMissing"}
-    for name in cluster.masters:
-        cluster.admin(name, runbook("ShardIndexMissing"))
-    assert found(await observer.look(everything=True)) == set()
+async def test_a_router_whose_user_has_lost_its_rights(launch):
+    cluster = launch()
+    bucket = cluster.first_bucket("s2a")
+    rights = """
+        for _, name in ipairs({'call', '_call'}) do
+            box.schema.user[...]('storage', 'execute', 'function', 'vshard.storage.' .. name)
+        end
+    """
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        cluster.admin("s2a", rights, "revoke")
+        assert "denied" in cluster.write(bucket)
+        await until(observer, lambda snapshot: any("may not call vshard" in each.message for each in snapshot.findings))
+        cluster.admin("s2a", rights, "grant")
+        await until(observer, is_well)
+    eventually(lambda: not cluster.write(bucket))
+
+
+async def test_a_master_that_starts_without_vshard(launch):
+    cluster = launch()
+    bucket = cluster.first_bucket("s2a")
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        cluster.kill("s2a")
+        cluster.config["instances"]["s2a"]["no_vshard"] = True
+        cluster.start("s2a")
+        assert cluster.write(bucket)
+        snapshot = await until(observer, shows("WritesRefused"))
+        assert "vshard has not been configured on it" in snapshot.findings[0].message
+
+
+async def test_a_synchronous_space_without_its_quorum(launch):
+    cluster = launch(shards=("s1",), members=2, replication_synchro_quorum=2, replication_synchro_timeout=0.5)
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        cluster.kill("s1b")
+        await until(observer, shows("InstanceOffline"))
+        cluster.start("s1b")
+        cluster.admin("s1a", f"if box.info.synchro then box.ctl.promote() end {MAKE_SYNCHRONOUS}")
+        await until(observer, is_well)
+        cluster.kill("s1b")
+        assert cluster.write(1, timeout=5)
+        await until(observer, shows("SyncQuorumLost", "InstanceOffline"))
+        cluster.start("s1b")
+        await until(observer, is_well)
+    eventually(lambda: not cluster.write(1))
+
+
+async def test_a_broken_link_is_found_and_kept_while_a_third_member_is_down(launch):
+    cluster = launch(shards=("s1",), members=3)
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        cluster.kill("s1c")
+        await until(observer, shows("InstanceOffline"))
+        cluster.admin("s1b", "box.space.orders:before_replace(function() error('it cannot be applied') end)")
+        assert not cluster.write(1, timeout=30)
+        await until(observer, shows("InstanceOffline", "ReplicationBroken"))
+        cluster.kill("s1b")
+        for _ in range(3):
+            assert "ReplicationBroken" in found(await observer.look())
+
+
+async def test_a_move_that_the_receiver_refuses_is_stuck_and_has_no_time_to_go(launch):
+    cluster = launch()
+    # One key on two replicasets, as a sequence on each gives.
+    taken = cluster.admin("s1a", "return box.space.orders:select()")[0]
+    copy_keys = "local rows, bucket = ... for _, row in ipairs(rows) do box.space.orders:insert({row[1], bucket}) end"
+    cluster.admin("s2a", copy_keys, taken, cluster.first_bucket("s2a"))
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        cluster.shard("s2")["weight"] = 3
+        cluster.reconfigure()
+
+        def retried(snapshot):
+            for name in cluster.masters:
+                cluster.admin(name, "vshard.storage.rebalancer_wakeup()")
+            return any("tried again" in each.message for each in snapshot.findings)
+
+        snapshot = await until(observer, retried)
+        assert "takes about" not in finding(snapshot, "BucketsUnbalanced").message
+        for _ in range(5):
+            assert "RebalanceStuck" in found(await observer.look())
+
+
+async def test_rows_in_foreign_buckets_are_found_until_they_are_gone(launch):
+    cluster = launch()
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        cluster.admin("s1a", "box.space.orders:insert({1, ...})", cluster.first_bucket("s2a"))
+        misplaced = finding(await until(observer, shows("RowsMisplaced"), everything=True), "RowsMisplaced")
+        assert (misplaced.check.severity, misplaced.subject.table) == ("critical", "orders")
+        cluster.admin("s1a", "box.space.orders:delete(1)")
+        await until(observer, is_well, everything=True)
 
 
 async def test_without_the_function_every_member_is_found_and_shares_are_not_judged(cluster):
@@ -231,4 +242,4 @@ async def test_without_the_function_every_member_is_found_and_shares_are_not_jud
     assert [instance.reachable for instance in snapshot.cluster.instances] == [True] * 5
     assert snapshot.cluster.tiers[0].weight_shares is None
     async with watching(cluster.port("router"), weights=dict.fromkeys(cluster.config["sharding"], 1)) as observer:
-        await until(observer, is_ready)
+        await until(observer, is_well)

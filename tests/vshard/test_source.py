@@ -1,17 +1,16 @@
 """Recorded clusters, edited into the faults that no recording shows."""
 
 import copy
+from importlib.resources import files
 
 import pytest
 from benchmarks.made_up_vshard import made_up_vshard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardwatch.cli.demo import SCENARIOS
 from shardwatch.polling.observer import play
-from shardwatch.recording import load
 from shardwatch.settings import TableFilter
-from shardwatch.transports.replay import replay_settings
+from shardwatch.transports.recording_file import load
 from vshard.scene import Scene
 from vshard.servers import found
 
@@ -100,12 +99,12 @@ async def test_a_bucket_that_moves_between_two_reads_is_neither_lost_nor_doubled
     scene.hold("storage-1", (2, 1500, "active"), (3000, 3000, "active"), (1, 1, "garbage"))
 
     def finish_the_moves():
-        if scene.asked["_bucket"] == 4:
+        if scene.asked["_bucket"] == 2:
             scene.hold("storage-2", (1, 1, "active"), (1501, 2999, "active"))
 
-    scene.after_select = finish_the_moves
+    scene.after_request = finish_the_moves
     census = tier(await scene.look()).census
-    assert (scene.asked["_bucket"], census.lost, census.doubled) == (6, (), ())
+    assert (scene.asked["_bucket"], census.lost, census.doubled) == (4, (), ())
 
 
 async def test_a_lost_bucket_is_found_while_others_move():
@@ -127,18 +126,21 @@ async def test_a_replica_that_has_fallen_behind_cannot_lose_or_double_a_bucket_f
     assert "master of every replicaset" in whys["BucketsMissing"]
 
 
-@pytest.mark.parametrize("wide", [False, True])
-async def test_a_master_on_which_vshard_is_disabled_takes_no_writes(wide):
-    scene = Scene(made_up_vshard(replicasets=20, spaces=1, buckets=3000) if wide else "healthy")
-    for request in scene.requests("exporter_facts" if wide else "vshard.storage.info", "storage-2-"):
-        request["reply"] = [request["reply"][0] | ({"disabled": True} if wide else {"is_enabled": False})]
-    assert found(await scene.look(2)) == {"ReplicasetReadOnly"}
+@pytest.mark.parametrize(
+    ("request_name", "change"), [("vshard.storage.info", {"is_enabled": False}), ("exporter_facts", {"disabled": True})]
+)
+async def test_a_master_on_which_vshard_is_disabled_takes_no_writes(request_name, change):
+    scene = Scene("healthy")
+    scene.replies(request_name, "storage-2-a")[0].update(change)
+    if request_name == "exporter_facts":  # an older vshard refuses to tell
+        scene.fail("vshard.storage.info", "storage-2-a", 32)
+    assert found(await scene.look(2)) - {"MonitoringIncomplete"} == {"WritesRefused"}
 
 
 @pytest.mark.parametrize(("name", "on"), [("vshard.storage.info", "storage-2-b"), ("vshard.router.info", "router-1-a")])
 async def test_an_instance_whose_vshard_gives_only_errors_is_named(name, on):
     scene = Scene("healthy", ["router-1-a", "storage-1-a"])
-    scene.requests(name, on)[0]["error"] = {"code": 33, "message": "Procedure is not defined"}
+    scene.fail(name, on, 33)
     snapshot = await scene.look(2)
     assert found(snapshot) == {"MonitoringIncomplete"}
     assert f"{name} on {on}" in snapshot.cluster.gaps[0].what
@@ -147,7 +149,8 @@ async def test_an_instance_whose_vshard_gives_only_errors_is_named(name, on):
 async def test_a_bucket_held_in_sent_is_a_stuck_rebalance():
     scene = Scene("healthy")
     scene.hold("storage-1", (1, 1500, "active"), (1501, 1501, "sent"))
-    assert found(await scene.look(3)) == {"RebalanceStuck"}
+    assert found(await scene.look(3)) == set()
+    assert found(await scene.look(2)) == {"RebalanceStuck"}
 
 
 async def test_a_replica_with_other_buckets_in_the_same_number():
@@ -159,7 +162,7 @@ async def test_a_replica_with_other_buckets_in_the_same_number():
 @pytest.mark.parametrize(("count", "function"), [(2000, True), (4000, True), (2000, False)])
 async def test_a_router_with_another_bucket_count_is_no_lost_bucket(count, function):
     scene = Scene("healthy", weights=EQUAL)
-    scene.requests("vshard.router.bucket_count")[0]["reply"] = [count]
+    scene.rows("vshard.router.bucket_count")[0][0] = count
     scene.replies("vshard.router.info")[0]["bucket"]["unknown"] = "???"
     if not function:
         scene.deny("exporter_facts")
@@ -168,7 +171,7 @@ async def test_a_router_with_another_bucket_count_is_no_lost_bucket(count, funct
 
 async def test_a_count_that_was_lowered_everywhere_after_the_bootstrap():
     scene = Scene("healthy")
-    scene.requests("vshard.router.bucket_count")[0]["reply"] = [2000]
+    scene.rows("vshard.router.bucket_count")[0][0] = 2000
     for facts in scene.replies("exporter_facts"):
         facts["bucket_count"] = 2000
     assert found(await scene.look(2)) == {"BucketCountMismatch"}
@@ -195,8 +198,8 @@ async def test_pinned_buckets_are_a_floor():
 async def test_which_spaces_are_sharded_and_which_only_look_it():
     scene = Scene("healthy", tables=TableFilter(exclude=("left_*",)))
     field, index = [{"name": "bucket_id"}], ["bucket_id", "tree", {}]
-    for request in scene.requests("_vspace"):
-        request["reply"] += [
+    for rows in scene.rows("_vspace"):
+        rows += [
             [600, 1, "no_index", "memtx", 0, {}, field],
             [601, 1, "text_index", "memtx", 0, [], field],
             [602, 1, "no_format", "memtx", 0, {}, []],
@@ -205,14 +208,19 @@ async def test_which_spaces_are_sharded_and_which_only_look_it():
             [605, 1, "keyed", "memtx", 0, {}, []],
             [606, 1, "left_out", "memtx", 0, {}, field],
         ]
-    for request in scene.requests("_vindex"):
-        request["reply"] += [[601, 1, *index, [[0, "string"]]], [602, 1, *index, [{"field": 0, "type": "integer"}]]]
-    for request in scene.requests("_vindex", "storage-2"):
-        request["reply"] = [row for row in request["reply"] if row[:2] != [514, 1]]
-    for request in scene.requests("_ddl_sharding_key"):
-        request["reply"].append(["keyed", ["id"]])
+    for rows in scene.rows("_vindex"):
+        rows += [[601, 1, *index, [[0, "string"]]], [602, 1, *index, [{"field": 0, "type": "integer"}]]]
+    for rows in scene.rows("_vindex", "storage-2"):
+        rows[:] = [row for row in rows if row[:2] != [514, 1]]
+    for rows in scene.rows("_ddl_sharding_key"):
+        rows.append(["keyed", ["id"]])
     snapshot = await scene.look()
-    assert {f.subject.table for f in snapshot.diagnosis.findings} == {"no_index", "text_index", "keyed", "events"}
+    assert {f.subject.table for f in snapshot.findings if f.check.name == "ShardIndexMissing"} == {
+        "no_index",
+        "text_index",
+        "keyed",
+        "events",
+    }
     assert {table.name for table in tier(snapshot).tables if table.has_shard_index} == {"customers", "no_format"}
 
 
@@ -246,24 +254,26 @@ async def test_a_replicaset_joins_and_leaves_with_the_config():
     await scene.look()
     scene.become("rebalanced")
     assert tier(await scene.look()).owned == {"storage-1": 1000, "storage-2": 1000, "storage-3": 1000}
-    left_running = [server for server in scene.frame.instances if server.name.startswith("storage-3")]
+    left_running = [server for server in scene.frame.servers if server.name.startswith("storage-3")]
     scene.become("healthy")
-    scene.frame.instances += left_running
+    scene.frame.servers += left_running
     snapshot = await scene.look(3)
     assert (len(names(snapshot)), snapshot.ready) == (5, True)
 
 
-async def test_a_replicaset_that_the_router_has_not_heard_of_has_not_lost_its_buckets():
+async def test_a_router_that_has_not_heard_of_a_replicaset_fails_and_no_bucket_is_lost():
     scene = Scene("rebalanced")
     del scene.replies("vshard.router.info")[0]["replicasets"]["storage-3"]
     del scene.replies("exporter_facts", "router")[0]["replicasets"]["storage-3"]
-    assert found(await scene.look(2)) == {"RouterStale"}
+    snapshot = await scene.look(2)
+    assert found(snapshot) - {"ConfigDrift"} == {"RouterFailing"}
+    assert "router-1-a fails requests: its config lacks storage-3" in snapshot.findings[0].message
 
 
 async def test_a_storage_that_only_we_cannot_reach_is_no_outage_and_an_address_map_mends_it():
     for address_map, expected in (({}, {"InstanceUnreachable"}), ({"127.0.0.1:33621": "127.0.0.1:1"}, set())):
         scene = Scene("healthy", address_map=address_map)
-        scene.servers["storage-2-a"].addresses["iproto"] = "127.0.0.1:1"
+        scene.servers["storage-2-a"].address = "127.0.0.1:1"
         assert found(await scene.look(2)) == expected
 
 
@@ -280,8 +290,8 @@ async def test_an_instance_under_two_addresses_is_one_instance():
     scene = Scene("healthy", ["router-1-a", "localhost:33600", "localhost:33611"])
     for name, port in (("router-1-a", 33600), ("storage-1-a", 33611)):
         alias = copy.copy(scene.servers[name])
-        alias.addresses = {"iproto": f"localhost:{port}"}
-        scene.frame.instances.append(alias)
+        alias.address = f"localhost:{port}"
+        scene.frame.servers.append(alias)
     snapshot = await scene.look(2)
     assert (len(names(snapshot)), snapshot.ready) == (5, True)
 
@@ -315,7 +325,7 @@ async def test_heavy_reads_wait_for_their_interval_or_a_change():
     scene = Scene("healthy")
     sizes = tier(await scene.look()).sizes
     assert tier(await scene.look(11)).sizes is sizes
-    assert scene.asked == {"box.info": 5, "box.slab.info": 5, "vshard.storage.info": 4, "vshard.router.info": 1}
+    assert scene.asked.keys().isdisjoint({"sizes", "config", "_bucket", "_vspace"})
     sizes, before = tier(await scene.look()).sizes, sizes
     assert (sizes is before, scene.asked["_bucket"], scene.asked["_vspace"]) == (False, 4, 0)
 
@@ -325,13 +335,40 @@ async def test_heavy_reads_wait_for_their_interval_or_a_change():
     assert tier(await scene.look(2)).sizes is not sizes
 
 
-async def test_in_a_wide_cluster_few_instances_are_asked_to_list_it():
-    scene = Scene(made_up_vshard(replicasets=100, spaces=3, buckets=30_000))
+async def test_a_poll_that_learns_nothing_new_asks_each_instance_once():
+    scene = Scene(made_up_vshard(replicasets=20, spaces=3))
+    await scene.look()
+    assert scene.asked == {
+        "state": 41,
+        "config _static_router": 1,
+        "schema digest": 20,
+        "schema": 1,
+        "_bucket": 40,
+        "sizes": 20,
+    }
+    snapshot = await scene.look()
+    assert (scene.asked, snapshot.ready, snapshot.diagnosis.unknown) == ({"state": 41}, True, ())
+    assert tier(snapshot).sizes.tables[0].rows == (15_000,) * 20
+
+
+async def test_in_a_wide_cluster_with_stock_calls_few_instances_are_asked_to_list_it():
+    scene = Scene(made_up_vshard(replicasets=40, spaces=3))
+    for server in scene.on():
+        (state,) = server.replies.pop("state")
+        (config,) = server.replies.get("config") or server.replies["config _static_router"]
+        old = {"box.info": state["info"], "box.slab.info": state["slab"], "exporter_facts": config}
+        if "storage" in state:
+            neighbours = {name: {"master": "auto"} for name in config["replicasets"]}
+            old["vshard.storage.info"] = {"replicasets": neighbours, "bucket": state["storage"]["bucket"]}
+            (definitions,) = server.replies["schema"]
+            server.replies |= {"_vspace": definitions["spaces"], "_vindex": definitions["indexes"]}
+        else:
+            old["vshard.router.info"] = {"replicasets": state["routers"]["_static_router"]["replicasets"]}
+            old["vshard.router.bucket_count"] = 3000
+        server.replies |= {name: [value] for name, value in old.items()}
     snapshot = await scene.look(2)
-    assert (len(names(snapshot)), snapshot.ready, scene.asked["vshard.storage.info"]) == (201, True, 4)
-    assert tier(snapshot).sizes.tables[0].rows == (30_000,) * 100
-    first, *_ = scene.requests("_bucket", "storage-50-1")
-    lost, _, _ = first["reply_runs"].pop()
+    assert (len(names(snapshot)), snapshot.ready, scene.asked["vshard.storage.info"]) == (81, True, 4)
+    lost, _ = scene.rows("_bucket", "storage-20-1")[0].pop()
     assert tier(await scene.look()).census.lost == (str(lost),)
 
 
@@ -342,20 +379,20 @@ def places(value):
         yield from places(value[key])
 
 
-@settings(max_examples=150)
-@given(st.sampled_from(["classic-2.6-healthy", "election-leader-changed"]), st.randoms(use_true_random=True))
+@settings(max_examples=150, derandomize=True)
+@given(st.sampled_from(["classic-2.6-healthy", "election-leader-changed", None]), st.randoms(use_true_random=True))
 async def test_no_garbled_reply_breaks_a_poll(recording, chance):
-    scene = Scene(recording, chance.choice([(), ["storage-1-a"]]))
-    requests = [request for server in scene.servers.values() for request in server.iproto.get("requests", ())]
-    cells = [place for request in requests for place in places(request.get("reply"))]
+    scene = Scene(recording, chance.choice([(), ["storage-1-a"]])) if recording else Scene(made_up_vshard(buckets=10))
+    replies = [reply for server in scene.on() for reply in server.replies.values() if isinstance(reply, list)]
+    cells = [place for reply in replies for place in places(reply)]
     for container, key in chance.sample(cells, chance.choice([1, 5, 40])):
         container[key] = chance.choice([None, "NaN", "", -1, 0, 2**64, 1e308, True, [], {}, [[]], {"": {}}])
     snapshot = await scene.look(2)
     assert len(set(names(snapshot))) == len(names(snapshot))
-    assert all(finding.message for finding in snapshot.diagnosis.findings)
+    assert all(finding.message for finding in snapshot.findings)
 
 
 async def test_the_demo_plays_through_its_fault():
-    recording = load(SCENARIOS["vshard-bucket-lost"])
-    seen = [found(await play(recording, replay_settings(recording), frame)) for frame in (1, 2, 3, 6)]
+    recording = load(files("shardwatch") / "demos/vshard-bucket-lost.json.gz")
+    seen = [found(await play(recording, recording.viewpoint.settings(), frame)) for frame in (1, 2, 3, 6)]
     assert seen == [set(), {"BucketsMissing"}, {"BucketsMissing", "BucketsDuplicated"}, set()]

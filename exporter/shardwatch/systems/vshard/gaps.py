@@ -1,91 +1,127 @@
 """What keeps us from seeing, where the operator can fix it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from shardwatch.addresses import Endpoint
 from shardwatch.model import Failure, Gap
 from shardwatch.systems import failure_of
-from shardwatch.systems.vshard.inventory import Inventory
-from shardwatch.systems.vshard.reading import BUCKET_COUNT, FUNCTION, ROUTER_INFO, STORAGE_INFO, Reading, is_denial
-from shardwatch.systems.vshard.roster import Roster
+from shardwatch.systems.vshard.answers import Answer, Function
+from shardwatch.systems.vshard.commands import GRANTS
+from shardwatch.systems.vshard.fetch_contents import Contents
+from shardwatch.systems.vshard.members import Group, Member
+from shardwatch.systems.vshard.requests import BUCKET_COUNT, FUNCTION, ROUTER_INFO, STORAGE_INFO, is_denial
 from shardwatch.text.wording import listing
 from shardwatch.transports import BadReply, LoginRefused, RequestError, ServerError
 
-_SET_UP = "Run the output of `shardwatch grants vshard` on every router and every replicaset's master."
-_ALWAYS_NEEDED = ("box.info", "box.slab.info", "_bucket", "_vspace", "_vindex", BUCKET_COUNT)
+_SET_UP = f"Run the output of {GRANTS} on every router and every replicaset's master."
+_ALWAYS_NEEDED = ("box.info", "box.slab.info")
 
 
-def failure(readings: list[Reading]) -> Failure:
+def failure(answers: Iterable[Answer]) -> Failure:
     """Why no instance described the cluster."""
     errors: dict[Endpoint, RequestError] = {}
-    for reading in readings:
-        refusals = [reading.errors.get(name) for name in ("box.info", ROUTER_INFO, STORAGE_INFO)]
+    for answer in answers:
+        refusals = [answer.errors.get(name) for name in ("box.info", ROUTER_INFO, STORAGE_INFO)]
         if any(map(is_denial, refusals)):
-            errors[reading.at] = LoginRefused("the user may log in, but lacks the grants")
-        elif reading.lost:
-            errors[reading.at] = list(reading.errors.values())[-1]
+            errors[answer.at] = LoginRefused("the user may log in, but lacks the grants")
+        elif not answer.can_be_asked:
+            errors[answer.at] = list(answer.errors.values())[-1]
         else:
             garbled = (error for error in refusals if isinstance(error, BadReply))
-            errors[reading.at] = next(garbled, BadReply("it is not a configured vshard router or storage"))
+            errors[answer.at] = next(garbled, BadReply(_why_no_vshard(answer)))
     return failure_of(errors)
 
 
-def gaps(roster: Roster, inventory: Inventory, weights: Mapping[str, float]) -> Iterator[Gap]:
-    """An operator who gives every weight in our config has chosen to do without the function."""
-    denied: defaultdict[str, list[str]] = defaultdict(list)  # instances, by request
-    refused, garbled, failing, without_function = [], [], [], []
-    for seat in roster.seats:
-        if seat.reading is None or seat.reading.silence:
-            continue
-        stores = seat.replicaset in roster.storages
-        for request, error in _needed(seat.reading, stores):
-            if is_denial(error):
-                denied[request].append(seat.name)
-            elif isinstance(error, LoginRefused):
-                refused.append(seat.name)
-            elif isinstance(error, BadReply):
-                garbled.append(f"{seat.name}: {error}")
-            elif isinstance(error, ServerError) and request in (STORAGE_INFO, ROUTER_INFO):
-                failing.append(f"{request} on {seat.name}")
-        if stores and FUNCTION in seat.reading.errors and not seat.reading.lost:
-            without_function.append(seat.name)
-    for key, schema in inventory.schemas.items():
-        if schema.bucket_space is None:
-            denied["_bucket"] += (seat.name for seat in roster.storages[key])
-    if refused:
-        yield Gap("login", f"The login is refused on {listing(refused)}.", _SET_UP)
-    if denied:
-        names = dict.fromkeys(name for names in denied.values() for name in names)
-        yield Gap("grant", f"The user may not read {listing(denied)} on {listing(names)}.", _SET_UP)
-    if inventory.spaces_hidden:
+def _why_no_vshard(answer: Answer) -> str:
+    why = "it is not a configured vshard router or storage"
+    if answer.function is Function.CURRENT:
+        return why
+    return f"{why}, or is a router that needs the latest output of `shardwatch grants vshard`"
+
+
+def gaps(groups: Sequence[tuple[Group, Contents]], weights: Mapping[str, float]) -> Iterator[Gap]:
+    yield from _failed_requests(error for group, contents in groups for error in _errors(group, contents))
+    if any(contents.spaces_hidden for _, contents in groups):
         yield Gap("grant", "The user may not see the definitions of spaces.", _SET_UP)
-    if without_function and not weights.keys() >= roster.storages.keys():
-        what = f"{FUNCTION}, which gives weights and sizes, cannot be called on {listing(without_function)}."
+
+    shards = [shard for group, _ in groups for shard in group.shards]
+    answering = [member for shard in shards for member in shard.members if member.answer and member.answer.info]
+    without = [member.name for member in answering if member.answer and member.answer.function is Function.MISSING]
+    # An operator who gives every weight in our config has chosen to do without the function.
+    if without and not all(shard.name in weights or shard.key in weights for shard in shards):
+        what = f"{FUNCTION}, which gives weights and sizes, cannot be called on {listing(without)}."
         yield Gap("function", what, f"{_SET_UP} Or give every replicaset's weight under weights in the config.")
-    if garbled:
-        yield Gap("reply", f"A reply cannot be read from {garbled[0]}.", "Report it with `shardwatch record`.")
-    if failing:
-        step = "Call it in that instance's console to see why. It needs vshard configured, and in a global variable."
-        yield Gap("error", f"An error is all that comes of {listing(failing)}.", step)
-    if hidden := [key for key, seats in roster.storages.items() if not any(seat.at for seat in seats)]:
+    if hidden := [shard.name for shard in shards if not any(member.at for member in shard.members)]:
         yield Gap("address", f"No TCP address is known for {listing(hidden)}.", "Add a router to the addresses.")
 
 
-def _needed(reading: Reading, stores: bool) -> Iterator[tuple[str, RequestError]]:
+def other_cluster(strangers: Sequence[Endpoint]) -> Iterator[Gap]:
+    if strangers:
+        what = f"An instance of another cluster, with the same names, answers at {listing(map(str, strangers))}."
+        yield Gap("address", what, "Give each cluster its own entry in the config.")
+
+
+def _errors(group: Group, contents: Contents) -> Iterator[tuple[Member, str, RequestError]]:
     """The failed requests that matter. Each instance is asked in both roles, and may refuse the one that it lacks."""
-    role = (STORAGE_INFO,) if stores else () if reading.storage else (ROUTER_INFO,)
-    return ((name, reading.errors[name]) for name in (*_ALWAYS_NEEDED, *role) if name in reading.errors)
+    for shard in group.shards:
+        reading = contents.schemas[shard.name]
+        for member in shard.members:
+            yield from _errors_of(member, (*_ALWAYS_NEEDED, STORAGE_INFO))
+            if member.at and member.at in contents.bucket_errors:
+                yield member, "_bucket", contents.bucket_errors[member.at]
+            if reading.error and shard.answers and member.answer is shard.answers[0]:
+                yield member, "_vspace", reading.error
+            if member.info and reading.schema and reading.schema.bucket_space is None:
+                yield member, "_bucket", ServerError("42", "it is hidden")
+    for member in group.other_members:
+        if not (member.answer and member.answer.storage):
+            routes = bool(member.answer and member.answer.routers)
+            yield from _errors_of(member, (*_ALWAYS_NEEDED, BUCKET_COUNT if routes else ROUTER_INFO))
 
 
-def blind_spots(inventory: Inventory) -> dict[str, str]:
-    blind = {
-        "weights": "the weights are not known: install the function of `shardwatch grants vshard`, or configure them"
-    }
-    if inventory.tables and inventory.sizes is None:
-        blind["tables"] = "sizes need the function of `shardwatch grants vshard`"
-    if inventory.bucket_count is None and None not in inventory.replicasets.values():
-        blind["buckets"] = "the bucket count is not known: add a router to the addresses"
-    if inventory.unconfirmed:
-        blind["buckets"] = "some ids are in doubt, and only the master of every replicaset can settle that"
+def _errors_of(member: Member, requests: Iterable[str]) -> Iterator[tuple[Member, str, RequestError]]:
+    if member.answer and member.answer.errors and not member.answer.unreachable:
+        errors = member.answer.errors
+        yield from ((member, request, errors[request]) for request in requests if request in errors)
+
+
+def _failed_requests(errors: Iterable[tuple[Member, str, RequestError]]) -> Iterator[Gap]:
+    denied: defaultdict[str, list[str]] = defaultdict(list)  # instances, by request
+    refused, garbled, failing, shut_out = [], [], [], []
+    for member, request, error in errors:
+        if is_denial(error):
+            denied[request].append(member.name)
+        elif isinstance(error, LoginRefused):
+            refused.append(member.name)
+        elif isinstance(error, BadReply):
+            garbled.append(f"{member.name}: {error}")
+        elif request in (STORAGE_INFO, ROUTER_INFO) and isinstance(error, ServerError):
+            failing.append(f"{request} on {member.name}")
+        elif request == "box.info":
+            shut_out.append(f"{member.name} runs, and cannot be read: {error}.")
+    if refused:
+        yield Gap("login", f"The login is refused on {listing(dict.fromkeys(refused))}.", _SET_UP)
+    if denied:
+        names = dict.fromkeys(name for names in denied.values() for name in names)
+        yield Gap("grant", f"The user may not read {listing(denied)} on {listing(names)}.", _SET_UP)
+    if garbled:
+        yield Gap("reply", f"A reply cannot be read from {garbled[0]}.", "Report it with `shardwatch record`.")
+    if failing:
+        step = f"{_SET_UP} If that does not help, see that vshard is configured there."
+        yield Gap("error", f"An error is all that comes of {listing(failing)}.", step)
+    if shut_out:
+        yield Gap("connection", shut_out[0], "Look at its log and its load, or raise timeout in the config.")
+
+
+def blind_spots(contents: Iterable[Contents]) -> dict[str, str]:
+    blind = {"weights": f"the weights are not known: install the function of {GRANTS}, or configure them"}
+    for each in contents:
+        all_read = None not in each.replicasets.values()
+        if each.tables and each.sizes is None:
+            blind["tables"] = f"sizes need the function of {GRANTS}"
+        if all_read and each.bucket_count is None:
+            blind["buckets"] = "the bucket count is not known: add a router to the addresses"
+        elif all_read and (each.census.lost is None or each.census.doubled is None):
+            blind["buckets"] = "some ids are in doubt, and only the master of every replicaset can settle that"
     return blind

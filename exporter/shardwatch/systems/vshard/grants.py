@@ -3,11 +3,16 @@
 from importlib.resources import files
 from string import Template
 
+# The function's body is these files, in one closure that keeps their local variables between calls.
+_PARTS = ("common", "config", "state", "schema", "sizes", "facts")
+
 
 def grants(user: str) -> str:
-    folder = files("shardwatch.systems.vshard")
-    script = Template((folder / "setup.lua").read_text())
-    return script.substitute(user=_lua_string(user), body=(folder / "facts.lua").read_text().rstrip())
+    return Template(_lua("setup")).substitute(user=_lua_string(user), parts="\n".join(map(_lua, _PARTS)))
+
+
+def _lua(name: str) -> str:
+    return (files("shardwatch.systems.vshard") / "lua" / f"{name}.lua").read_text()
 
 
 def _lua_string(text: str) -> str:

@@ -1,13 +1,8 @@
-"""The shapes of Tarantool's and vshard's replies, as far as they are read."""
+"""The shapes of Tarantool's and vshard's replies, as far as they are read. Only these fields are ever recorded."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
-
-from shardwatch.transports import BadReply
-
-T = TypeVar("T")
 
 MAX_BUCKETS = 1_000_000
 
@@ -19,53 +14,64 @@ Amount = Annotated[float, Meta(ge=0, le=1e30)]
 BucketId = Annotated[int, Meta(ge=1, le=MAX_BUCKETS)]
 
 
-def parse(value: object, shape: type[T], what: str) -> T:
-    try:
-        return msgspec.convert(value, shape)
-    except msgspec.ValidationError as error:
-        # Its text names a type and a place, and never a value.
-        raise BadReply(f"the reply to {what} is not as expected: {error}"[:200]) from None
-
-
-class Link(Struct):
+class Link(Struct, frozen=True):
     status: str = ""
     peer: str = ""
     lag: float | None = None
     idle: float | None = None
 
     @property
-    def alive(self) -> bool:
+    def works(self) -> bool:
         return self.status in ("follow", "sync")
 
 
-class Peer(Struct):
+class Peer(Struct, frozen=True):
     uuid: Name
     name: Name | None = None
     upstream: Link | None = None
     downstream: Link | None = None
 
+    @property
+    def links(self) -> list[Link]:
+        return [link for link in (self.upstream, self.downstream) if link]
 
-class Election(Struct):
+
+class Election(Struct, frozen=True):
     state: str = "follower"
     term: Count = 0
     leader: Count = 0
 
 
-class Synchro(Struct):
+class SynchroQueue(Struct, frozen=True):
+    owner: Count | None = None  # from 2.10; 0 if nobody has claimed it
+
+
+class Synchro(Struct, frozen=True):
     quorum: Count | None = None
+    queue: SynchroQueue | Empty = ()
 
 
-class Identity(Struct):
+class Identity(Struct, frozen=True):
     uuid: Name | None = None
     name: Name | None = None
 
 
-class BoxInfo(Struct):
+class ConfigAlert(Struct, frozen=True):
+    type: str = "warn"
+
+
+class ConfigStatus(Struct, frozen=True):
+    status: str = ""
+    alerts: list[ConfigAlert] = []
+
+
+class BoxInfo(Struct, frozen=True):
     uuid: Name
     ro: bool
     version: str = ""
     name: Name | None = None
     pid: int = 0
+    lsn: float | None = None
     uptime: Amount | None = None
     schema_version: int | None = None  # from 2.11
     replicaset: Identity | Empty = ()  # from 3.0
@@ -74,6 +80,7 @@ class BoxInfo(Struct):
     vclock: dict[str, Count] | Empty = ()
     election: Election | Empty = ()
     synchro: Synchro | Empty = ()
+    config: ConfigStatus | Empty = ()  # from 3.2
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -89,97 +96,107 @@ class BoxInfo(Struct):
     def peers(self) -> list[Peer]:
         return [peer for peer in dict(self.replication).values() if peer.uuid != self.uuid]
 
-    @property
-    def changes(self) -> dict[str, int]:
-        """The vclock without component 0, which counts changes that are never replicated."""
-        return {origin: lsn for origin, lsn in dict(self.vclock).items() if origin != "0"}
 
-
-class SlabInfo(Struct):
+class SlabInfo(Struct, frozen=True):
     quota_size: Amount
     quota_used: Amount
     arena_used: Amount
+    items_used: Amount | None = None
+    items_size: Amount | None = None
 
 
-class Counter(Struct):
+class Counter(Struct, frozen=True):
     total: Amount
 
 
-class BoxStat(Struct, rename="upper"):
+class BoxStat(Struct, frozen=True, rename="upper"):
     select: Counter
     insert: Counter
     replace: Counter
     update: Counter
     upsert: Counter
     delete: Counter
+    error: Counter | None = None
 
     @property
     def writes(self) -> float:
-        return sum(counter.total for counter in (self.insert, self.replace, self.update, self.upsert, self.delete))
+        return self.insert.total + self.replace.total + self.update.total + self.upsert.total + self.delete.total
 
 
-class Contact(Struct):
+class Connection(Struct, frozen=True):
     """A member as a router or another storage sees it."""
 
     uri: str = ""
     uuid: Name | None = None
     name: Name | None = None
     status: str = ""  # a router's word
-    state: str = ""  # a storage's, if it has a connection
+    state: str = ""  # a storage's, if it has connected
 
     @property
     def key(self) -> str | None:
         return self.name or self.uuid
 
 
-class Service(Struct):
+class Service(Struct, frozen=True):
+    """One of vshard's background fibers. They show themselves from vshard 0.1.22."""
+
     error: str = ""
+    activity: str = ""
 
 
-class Failover(Struct):
+class Failover(Struct, frozen=True):
     replicas: dict[Name, Service | Empty] | Empty = ()  # from vshard 0.1.34
 
 
-class Services(Struct):
+class RoutingServices(Struct, frozen=True):
     failover: Failover | Empty = ()
+    master_search: Service | Empty = ()  # only with master = 'auto'
 
 
-class RoutedBuckets(Struct):
+class RoutedBuckets(Struct, frozen=True):
     available_rw: Count = 0
     available_ro: Count = 0
     unreachable: Count = 0
 
 
-class RoutedReplicaset(Struct):
-    master: Contact | Empty = ()
-    replica: Contact | Empty = ()
+class RoutedReplicaset(Struct, frozen=True):
+    master: Connection | Empty = ()
+    replica: Connection | Empty = ()
     bucket: RoutedBuckets | Empty = ()
-    services: Services | Empty = ()
+    services: RoutingServices | Empty = ()
 
     @property
-    def contacts(self) -> list[Contact]:
-        return [contact for contact in (self.master, self.replica) if contact]
+    def connections(self) -> list[Connection]:
+        return [connection for connection in (self.master, self.replica) if connection]
 
     @property
-    def has_master(self) -> bool:
-        return not (self.master and self.master.status in ("unreachable", "missing"))
-
-    @property
-    def pings(self) -> dict[str, Service | Empty]:
-        return dict(self.services.failover.replicas) if self.services and self.services.failover else {}
+    def ping_errors(self) -> dict[str, str]:
+        """For every member, with no text if it answers."""
+        pings = self.services.failover.replicas if self.services and self.services.failover else ()
+        return {member: ping.error if ping else "" for member, ping in dict(pings).items()}
 
     @property
     def buckets(self) -> int:
-        return sum(msgspec.structs.astuple(self.bucket)) if self.bucket else 0
+        counts = self.bucket or RoutedBuckets()
+        return counts.available_rw + counts.available_ro + counts.unreachable
 
 
-class RouterInfo(Struct):
-    replicasets: dict[Name, RoutedReplicaset]
+class RouterServices(Struct, frozen=True):
+    discovery: Service | Empty = ()
+
+
+class RouterInfo(Struct, frozen=True):
+    replicasets: dict[Name, RoutedReplicaset] | Empty
     is_enabled: bool = True
+    services: RouterServices | Empty | None = None
+    # Our function adds these.
+    bucket_count: BucketId | None = None
+    discovery_mode: str | None = None
+    config: str | None = None  # a digest
 
 
-class Neighbour(Struct):
-    master: Contact | str | Empty = ()  # the text "auto" if it is not fixed by the config
+class Neighbour(Struct, frozen=True):
+    master: Connection | str | Empty = ()  # the text "auto" if the config does not fix it
 
 
 class StoredBuckets(Struct, frozen=True):
@@ -194,76 +211,95 @@ class StoredBuckets(Struct, frozen=True):
     lock: bool = False
 
 
-class StorageInfo(Struct):
-    replicasets: dict[Name, Neighbour]
-    bucket: StoredBuckets
+class StorageServices(Struct, frozen=True):
+    rebalancer: Service | Empty = ()
+
+
+class StorageRole(Struct, frozen=True):
+    status: str = ""  # "master", or how it follows the master
+
+
+class StorageInfo(Struct, frozen=True):
+    replicasets: dict[Name, Neighbour] | Empty  # from our function, only those that it has connected to
+    bucket: StoredBuckets | None = None
     uri: str = ""
     is_enabled: bool = True
+    replication: StorageRole | Empty | None = None
+    services: StorageServices | Empty | None = None
+    # Our function adds these.
+    config: str | None = None  # a digest
+    rebalancer_enabled: bool | None = None
+    bucket_generation: int | None = None
+    bucket_space: Count | None = None
+
+    @property
+    def masters(self) -> dict[str, Connection]:
+        """By replicaset, where the config fixes one."""
+        neighbours = dict(self.replicasets).items()
+        return {key: neighbour.master for key, neighbour in neighbours if isinstance(neighbour.master, Connection)}
 
 
-class ConfiguredMember(Struct):
-    host: str | None = None
-    port: str | int | None = None
-    name: str | None = None
+class Calls(Struct, frozen=True):
+    """Of functions other than ours."""
+
+    total: Amount
+    quiet_seconds: Amount  # for at least this long there has been none
 
 
-class ConfiguredReplicaset(Struct):
-    weight: Amount
-    members: dict[Name, ConfiguredMember] | Empty
-    lock: bool = False
+class State(Struct, frozen=True):
+    """What one instance says in every poll. Our function gives it whole, and stock calls give its first five fields."""
 
-
-class SpaceSize(Struct, gc=False):
-    len: Amount
-    bsize: Amount
-    index_bsize: dict[str, Amount] | Empty | None = None
-
-
-class Facts(Struct):
-    """The reply of facts.lua."""
-
-    replicasets: dict[Name, ConfiguredReplicaset] | Empty
-    spaces: dict[str, SpaceSize] | Empty
+    info: BoxInfo | None = None
+    slab: SlabInfo | None = None
+    stat: BoxStat | None = None
+    storage: StorageInfo | None = None
+    routers: dict[Name, RouterInfo] | Empty = ()
+    calls: Calls | None = None
+    versions: dict[str, str] | Empty | None = None
+    settings: dict[str, str] | Empty | None = None
+    schema_version: int | None = None
+    synchro_quorum: Count | None = None
+    cartridge_state: str | None = None
+    # The function of release 0.1 gives only these.
     bucket_count: BucketId | None = None
     shard_index: str | int | None = None
-    disbalance_threshold: Amount | None = None
     disabled: bool = False
 
 
-class BucketRow(Struct, array_like=True, gc=False):
+class ConfiguredMember(Struct, frozen=True):
+    host: str | None = None
+    port: str | int | None = None
+    name: str | None = None
+    master: bool = False
+    replicaset: str | None = None  # only of a Cartridge router
+
+
+class ConfiguredReplicaset(Struct, frozen=True):
+    weight: Amount
+    members: dict[Name, ConfiguredMember] | Empty
+    lock: bool = False
+    name: str | None = None  # Cartridge's alias
+    all_writable: bool = False  # Cartridge's all_rw
+
+    @property
+    def master(self) -> str | None:
+        """None if vshard is to find it."""
+        return next((key for key, member in dict(self.members).items() if member.master), None)
+
+
+class Config(Struct, frozen=True):
+    """The sharding config of one storage or router."""
+
+    replicasets: dict[Name, ConfiguredReplicaset]
+    digest: str | None = None
+    bucket_count: BucketId | None = None
+    shard_index: str | int | None = None
+    disbalance_threshold: Amount | None = None
+    # Only Cartridge knows these.
+    group: str | None = None
+    routers: dict[Name, ConfiguredMember] | Empty | None = None
+
+
+class BucketRow(Struct, frozen=True, array_like=True, gc=False):
     id: BucketId
     status: str
-
-
-class Field(Struct):
-    name: str = ""
-
-
-class SpaceOptions(Struct):
-    temporary: bool = False
-    type: str = "normal"
-    view: bool = False
-    group_id: int = 0  # 1 if it is not replicated
-
-
-class SpaceRow(Struct, array_like=True):
-    id: Count
-    owner: int
-    name: Name
-    engine: str
-    field_count: int
-    options: SpaceOptions | Empty
-    format: list[Field]
-
-
-class IndexRow(Struct, array_like=True):
-    space_id: int
-    id: int
-    name: str
-    type: str
-    options: Any
-    parts: list[dict[str, Any] | tuple[int, str]]  # a map if the part has options
-
-
-class ShardingKeyRow(Struct, array_like=True):
-    space: str

@@ -1,21 +1,23 @@
-"""One poll of a vshard cluster: whom to ask, and when the heavy reads are due."""
+"""One poll of a vshard cluster: find its members, read what they hold, and build the model."""
 
 import asyncio
-import math
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from shardwatch.addresses import Endpoint
-from shardwatch.model import Cluster, Feature, Part
+from shardwatch.memory import Notes
+from shardwatch.model import Cluster, Feature
 from shardwatch.settings import ClusterSettings
-from shardwatch.systems.vshard.gaps import blind_spots, failure, gaps
-from shardwatch.systems.vshard.inventory import Inventory
-from shardwatch.systems.vshard.picture import Picture
-from shardwatch.systems.vshard.reading import Reader, Reading, without_sizes
+from shardwatch.systems.scheduler import Read, Scheduler
+from shardwatch.systems.vshard import gaps, topology
+from shardwatch.systems.vshard.answers import Answer
+from shardwatch.systems.vshard.fetch_contents import Contents, ContentsFetcher
+from shardwatch.systems.vshard.fetch_schemas import SchemaFetcher
+from shardwatch.systems.vshard.fetch_state import StateFetcher
+from shardwatch.systems.vshard.known import NOTE, Known
+from shardwatch.systems.vshard.members import Group, Members, match
 from shardwatch.systems.vshard.remedies import REMEDIES
-from shardwatch.systems.vshard.replies import BoxInfo
-from shardwatch.systems.vshard.roster import Roster, take_roll
-from shardwatch.systems.vshard.topology import Topology, home, survey
+from shardwatch.systems.vshard.to_model import GroupModel
 from shardwatch.transports import Network
 
 _FEATURES = frozenset(
@@ -28,97 +30,97 @@ _FEATURES = frozenset(
         Feature.MEMORY_QUOTA,
     }
 )
-_MOST_HOPS = 5  # a router names the masters, and they their replicas: three, unless configs differ
-# vshard.storage.info and our function list every replicaset, so asking each storage for them costs the square of the
-# cluster's size. Beyond this many replicasets only a few are asked, and the short `_bucket`s are read in every poll.
-WIDE = 16
+_MOST_HOPS = 6  # a router names the masters, and they their replicas: three, unless configs differ
+# The stock calls list every replicaset, so asking each storage for them costs the square of the cluster's size.
+# Beyond this many replicasets only a few storages are asked, and the short `_bucket`s are read in every poll.
+_MANY_REPLICASETS = 16
+
+
+class _Discovered(NamedTuple):
+    members: Members
+    answers: Mapping[Endpoint, Answer]
+
+    @property
+    def described(self) -> bool:
+        """Whether any member of the cluster has told us anything."""
+        shards = [shard for group in self.members.groups for shard in group.shards]
+        return bool(shards) and (
+            any(member.info for shard in shards for member in shard.members)
+            or any(answer.routers or answer.storage for answer in self.answers.values())
+        )
 
 
 class Vshard:
-    def __init__(self, settings: ClusterSettings, network: Network) -> None:
+    def __init__(self, settings: ClusterSettings, network: Network, notes: Notes) -> None:
         self._settings = settings
         self._network = network
-        self._reader = Reader(network)
-        self._inventory = Inventory(self._reader, settings.tables)
-        self._topology: Topology = {}
-        self._roster = Roster({}, ())
-        self._readings: dict[Endpoint, Reading] = {}
-        self._last_seen: dict[Endpoint, BoxInfo] = {}  # by seed
-        self._parts: dict[str, Part] = {}
-        self._due_at = -math.inf
-        self._state: Hashable = None
+        self._notes = notes
+        self._scheduler = Scheduler(network.now, settings.interval)
+        self._discovery: Read[_Discovered] = self._scheduler.declare("state", succeeded=lambda found: found.described)
+        self._states = StateFetcher(network, self._scheduler, settings.sizes_interval)
+        self._schemas = SchemaFetcher(network, self._scheduler, settings.sizes_interval)
+        self._contents = ContentsFetcher(network, self._scheduler, settings)
+        self._known = notes.read(NOTE, Known) or Known()
 
     async def poll(self, *, everything: bool) -> Cluster:
-        started, inventory = self._network.now(), self._inventory
-        due = everything or started >= self._due_at
-        await self._discover(due)
-        roster, readings = self._roster, list(self._readings.values())
-        await self._network.retain(self._addresses() | {*self._settings.seeds})
-        described = bool(self._topology) and any(r.router or r.storage or home(r, self._topology) for r in readings)
-        self._note("state", started, ok=described)
-        cluster = Cluster(started, "vshard", _FEATURES, remedies=REMEDIES)
-        if not described:
-            self._due_at = -math.inf
-            memory = self._picture(Inventory(self._reader, self._settings.tables))
-            tiers = (memory.tier,) if self._topology else ()
-            return replace(cluster, failure=failure(readings), tiers=tiers, parts=tuple(self._parts.values()))
+        self._scheduler.begin(everything=everything)
+        outcome = await self._discovery.run(self._discover)
+        assert outcome.value is not None  # a failure is part of each answer
+        members, answers = outcome.value
+        self._notes.write(NOTE, self._known)
+        addresses = members.addresses | {*self._settings.seeds}
+        self._states.retain(addresses)
 
-        before, placed = self._network.now(), inventory.replicasets
-        await inventory.read_schemas(roster, due=due, everything=everything)
-        if await inventory.read_buckets(roster, due=due):
-            self._note("buckets", before, ok=None not in inventory.replicasets.values())
-        if due:
-            before, self._due_at = self._network.now(), started + self._settings.sizes_interval
-            await inventory.read_sizes(roster, before)
-            self._note("sizes", before, ok=inventory.sizes is not None or inventory.tables == ())
-        for reading in readings:
-            without_sizes(reading)
-        self._hasten_after_a_change(moved=bool(placed) and placed != inventory.replicasets)
+        if outcome.ok:
+            groups = await self._read_contents(members.groups)
+        else:
+            self._scheduler.invalidate()
+            groups = [(group, Contents()) for group in members.groups if group.shards]
+        await self._network.retain(addresses)
 
-        picture = self._picture(inventory)
-        return replace(
-            cluster,
-            tiers=(picture.tier,),
-            raft_groups=picture.raft_groups,
-            gaps=tuple(gaps(roster, inventory, self._settings.weights)),
-            parts=tuple(self._parts.values()),
-            blind=blind_spots(inventory),
+        models = [GroupModel(group, contents, self._settings) for group, contents in groups]
+        found = (
+            (*gaps.gaps(groups, self._settings.weights), *gaps.other_cluster(members.strangers)) if outcome.ok else ()
+        )
+        return Cluster(
+            outcome.started,
+            "vshard",
+            identity=self._known.identity,
+            features=_FEATURES,
+            failure=None if outcome.ok else gaps.failure(answers.values()),
+            tiers=tuple(model.tier for model in models),
+            raft_groups=tuple(raft_group for model in models for raft_group in model.raft_groups),
+            gaps=found,
+            parts=self._scheduler.parts,
+            sole_witness=any(model.witnesses.none_watch for model in models),
+            blind=gaps.blind_spots(contents for _, contents in groups),
+            remedies=REMEDIES,
         )
 
-    async def _discover(self, due: bool) -> None:
-        """Asks every known instance at once, then those that their replies reveal."""
-        seeds, last, readings = self._settings.seeds, self._readings, dict[Endpoint, Reading]()
-        pending = [*seeds, *sorted(self._addresses().difference(seeds), key=str)]
+    async def _discover(self) -> _Discovered:
+        """Asks all members of the last poll at once, and then those that their answers reveal.
+
+        The first poll starts from the configured addresses alone, since they may now belong to another cluster.
+        """
+        seeds, last = self._settings.seeds, self._discovery.value()
+        members = last.members if last else Members((), ())
+        answers: dict[Endpoint, Answer] = {}
+        pending = [*seeds, *sorted(members.addresses.difference(seeds), key=str)]
         for _ in range(_MOST_HOPS):
-            asked_briefly = self._asked_briefly()
-            reads = (self._reader.read(at, last.get(at), due=due, brief=at in asked_briefly) for at in pending)
-            readings.update(zip(pending, await asyncio.gather(*reads), strict=True))
-            self._last_seen |= {at: info for at in seeds if (info := readings[at].info)}
-            self._topology = survey(self._topology, readings.values(), self._settings.address_map)
-            self._roster = take_roll(self._topology, readings, seeds, self._last_seen)
-            if not (pending := sorted(self._addresses() - readings.keys(), key=str)):
+            answers |= await self._states.fetch(pending, _spared_long_replies(members).difference(seeds))
+            self._known = topology.update(self._known, answers.values(), seeds)
+            members = match(self._known, answers, self._settings)
+            if not (pending := sorted(members.addresses - answers.keys(), key=str)):
                 break
-        self._readings = readings
+        return _Discovered(members, answers)
 
-    def _addresses(self) -> set[Endpoint]:
-        return {seat.at for seat in self._roster.seats if seat.at}
+    async def _read_contents(self, groups: tuple[Group, ...]) -> list[tuple[Group, Contents]]:
+        schemas = await self._schemas.fetch(shard for group in groups for shard in group.shards)
+        contents = await asyncio.gather(*(self._contents.fetch(group, schemas) for group in groups))
+        self._contents.retain({group.id: group for group in groups})
+        return list(zip(groups, contents, strict=True))
 
-    def _asked_briefly(self) -> set[Endpoint]:
-        storages = list(self._roster.storages.values())
-        if len(storages) <= WIDE:
-            return set()
-        return {seat.at for seats in storages[1:-1] for seat in seats if seat.at}.difference(self._settings.seeds)
 
-    def _hasten_after_a_change(self, *, moved: bool) -> None:
-        """A failover, a restart, or the start or end of a move makes everything due in the next poll."""
-        moving = moved or any(held.in_transit or held.garbage for held in self._inventory.replicasets.values() if held)
-        state = (moving, frozenset((r.at, r.process, r.writable) for r in self._readings.values()))
-        if self._state not in (None, state):
-            self._due_at = -math.inf
-        self._state = state
-
-    def _picture(self, inventory: Inventory) -> Picture:
-        return Picture(self._topology, self._roster, inventory, self._settings.weights, self._network.recorded)
-
-    def _note(self, part: str, started: float, *, ok: bool) -> None:
-        self._parts[part] = Part(part, ok, started, self._network.now() - started)
+def _spared_long_replies(members: Members) -> set[Endpoint]:
+    large = (group for group in members.groups if len(group.shards) > _MANY_REPLICASETS)
+    return {member.at for group in large for shard in group.shards[1:-1] for member in shard.members if member.at}

@@ -26,9 +26,14 @@ do
         if box.space[name] then grant('read', 'space', name) end
     end
 
-    -- Weights, members and sizes. It runs with the rights of admin, so that the user needs none on your spaces.
-    local body = [[
-$body]]
+    -- State, config, definitions and sizes. It runs with the rights of admin, so that the user needs none on your
+    -- spaces. It changes nothing, and returns no row and no password.
+    -- Tarantool evaluates a body without its global variables, so the code is put together at the first call.
+    local body = [==[
+(function() local answer return function(wanted) answer = answer or (function()
+
+$parts
+end)() return answer(wanted) end end)()]==]
     local old = box.space._func.index.name:get('exporter_facts')
     if old and old.body ~= body then box.schema.func.drop('exporter_facts') end
     box.schema.func.create('exporter_facts', {body = body, setuid = true, if_not_exists = true})
