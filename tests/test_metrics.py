@@ -6,6 +6,9 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
+from alerting.replays import story
 from product import RECORDINGS, page_of, replayed, samples, values
 from programs import program
 from shardwatch import recording
@@ -92,6 +95,22 @@ def test_an_event_is_shown_for_five_minutes():
 
     assert shown(0, event) == shown(299) == {"default_1_1 restarted.": 1_800_000_000}
     assert shown(300) == {}
+
+
+@pytest.mark.parametrize("name", ["picodata/odd-names", "picodata/scale-out", "citus/standby-down"])
+def test_a_page_that_is_kept_from_poll_to_poll_is_the_one_that_would_be_written_afresh(name):
+    metrics = ClusterMetrics()
+    for snapshot in (replace(each, events=()) for each in story(name)):
+        kept, fresh = metrics.render(snapshot), ClusterMetrics().render(snapshot)
+        assert kept.keys() == fresh.keys()
+        assert {name for name in kept if kept[name] != fresh[name]} <= {"finding_text"}
+
+
+def test_gzip_holds_the_same_page_for_many_small_clusters():
+    snapshot = recorded("citus/healthy")
+    named = (replace(snapshot, settings=replace(snapshot.settings, name=f"shop-{number}")) for number in range(30))
+    page = Page([ClusterMetrics().render(each) for each in named])
+    assert gzip.decompress(page.gzipped) == page.plain
 
 
 def test_gzip_holds_the_same_page_as_sections_change():

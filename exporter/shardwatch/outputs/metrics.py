@@ -5,10 +5,11 @@ import math
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.samples import Sample as Line
+from prometheus_client.utils import floatToGoString
 
 from shardwatch import outputs
 from shardwatch.checks import CATALOGUE
@@ -71,7 +72,7 @@ class ClusterMetrics:
         self._findings = finding_series.FindingSeries(external_url)
         self._events = event_series.EventSeries()
         self._finding_sections: tuple[object, dict[str, Section]] = (None, {})
-        self._written: dict[str, tuple[object, Section]] = {}
+        self._written: dict[str, tuple[list[Sample], Section]] = {}
         self._selected: tuple[object, Selection] = (None, Selection(frozenset()))
         self._sizes: tuple[object, dict[str, Section]] = (None, {})
 
@@ -107,7 +108,12 @@ class ClusterMetrics:
         written = {}
         for name, current in samples.items():
             old = self._written.get(name)
-            written[name] = old if old and old[0] == current else (current, _section_of(snapshot.name, name, current))
+            if old and old[0] == current:
+                written[name] = old
+            elif old and _series_of(old[0]) == _series_of(current):
+                written[name] = current, _with_values(old[1], current)
+            else:
+                written[name] = current, _section_of(snapshot.name, name, current)
         self._written = written
         return {name: section for name, (_, section) in written.items()}
 
@@ -128,10 +134,25 @@ def _section_of(cluster: str, name: str, samples: Iterable[Sample]) -> Section:
     return section(name, FAMILIES[name].help, _labelled(cluster, name, samples))
 
 
+def _series_of(samples: Iterable[Sample]) -> list[tuple[object, ...]]:
+    return [(sample[0], sample[2:]) for sample in samples if _is_known(sample[1])]
+
+
+def _with_values(written: Section, samples: Iterable[Sample]) -> Section:
+    """The same series with new values. Writing out their labels again would take most of a poll's time."""
+    values = (floatToGoString(sample[1]).encode() for sample in samples if _is_known(sample[1]))  # type: ignore[no-untyped-call]
+    series = (line.rpartition(b" ")[0] for line in written.body.split(b"\n")[:-1])
+    return Section(written.header, b"".join(b"%s %s\n" % pair for pair in zip(series, values, strict=True)))
+
+
+def _is_known(value: float | None) -> TypeGuard[float]:
+    return value is not None and math.isfinite(value)
+
+
 def _labelled(cluster: str, name: str, samples: Iterable[Sample]) -> Iterator[Series]:
     extra = FAMILIES[name].labels
     for subject, value, *more in samples:
-        if value is not None and math.isfinite(value):
+        if _is_known(value):
             labels = subject.labels
             labels["cluster_name"] = cluster
             if more:
