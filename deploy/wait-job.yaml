@@ -4,11 +4,11 @@ kind: Job
 metadata:
   name: load-data
 spec:
-  # A new pod remembers nothing, so each with a wrong password costs one of the few logins that Picodata allows.
   backoffLimit: 0
   template:
     spec:
       restartPolicy: Never
+      securityContext: {fsGroup: 65532}
       initContainers:
         - name: wait
           image: registry.example.org/shardwatch
@@ -30,4 +30,14 @@ spec:
         - name: passwords
           secret: {secretName: shardwatch-passwords}
         - name: state
-          emptyDir: {}
+          persistentVolumeClaim: {claimName: load-data-state}
+---
+# It remembers a refused password, so that runs of the job cannot add up to a locked user.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: load-data-state
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 1Gi}

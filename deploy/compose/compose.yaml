@@ -11,6 +11,7 @@ x-picodata-environment: &cluster
   PICODATA_PEER: picodata-1:3301
   PICODATA_ADMIN_PASSWORD: ${ADMIN_PASSWORD:?set it to 8 or more characters, with upper case, lower case and a digit}
 
+# These instances have no HTTPS. --allow-plain-http lets the password cross the stack's private network in clear.
 x-shardwatch: &shardwatch
   build: {context: ../.., dockerfile: deploy/Dockerfile}
   read_only: true
@@ -82,7 +83,7 @@ services:
 
   wait:
     <<: *shardwatch
-    command: [wait, "postgres://monitor@picodata-1:4327", --timeout=5m]
+    command: [wait, "postgres://monitor@picodata-1:4327", --allow-plain-http, --instances=4, --timeout=5m]
     environment: *monitor
     depends_on:
       create-user: {condition: service_completed_successfully}
@@ -119,6 +120,7 @@ services:
       - serve
       - postgres://monitor@picodata-1:4327,picodata-2:4327,picodata-3:4327
       - --cluster.name=trial
+      - --allow-plain-http
       - --web.listen-address=0.0.0.0:10301
       - --web.external-url=http://127.0.0.1:10301
     environment: *monitor

@@ -12,22 +12,15 @@ import psycopg
 from shardwatch.systems.picodata.grants import grants
 from shardwatch.text.quoting import sql_text
 
-INSTANCES = 4
 ROWS, BATCH = 100_000, 1000
 PATIENCE = 300
 
 
-def connect_when_complete(address: str) -> psycopg.Connection:
-    """Two instances are already a cluster that is ready, and `shardwatch wait` cannot know that more will join."""
+def connect_when_up(address: str) -> psycopg.Connection:
     deadline, why = time.monotonic() + PATIENCE, ""
     while time.monotonic() < deadline:
         try:
-            connection = psycopg.connect(address, autocommit=True, prepare_threshold=None, connect_timeout=10)
-            joined = len(connection.execute("SELECT name FROM _pico_instance").fetchall())
-            if joined >= INSTANCES:
-                return connection
-            connection.close()
-            why = f"{joined} of {INSTANCES} instances have joined"
+            return psycopg.connect(address, autocommit=True, prepare_threshold=None, connect_timeout=10)
         except psycopg.Error as error:
             why = str(error)
             if "authentication failed" in why:  # another try would be a step towards a lock-out
@@ -52,7 +45,7 @@ def load_data(connection: psycopg.Connection) -> None:
 
 if __name__ == "__main__":
     step, address = sys.argv[1:]
-    with connect_when_complete(address) as connection:
+    with connect_when_up(address) as connection:
         try:
             {"user": create_user, "data": load_data}[step](connection)
         except psycopg.Error as error:

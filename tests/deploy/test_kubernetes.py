@@ -248,11 +248,11 @@ def test_values_that_would_not_work_are_refused(template, values, cause):
 
 def test_the_init_container_lets_the_load_start_only_on_a_ready_cluster(validate_manifests, tmp_path):
     text = (ROOT / "deploy/wait-job.yaml").read_text()
-    assert validate_manifests(text) == 1
+    assert validate_manifests(text) == 2
     (tmp_path / "shop").write_text(PASSWORD)
     with StandIn(Synthetic(), password=PASSWORD) as standin:
         text = re.sub(r'postgres://[^"]*', standin.address, text).replace("/etc/shardwatch", str(tmp_path))
-        [wait] = yaml.safe_load(text)["spec"]["template"]["spec"]["initContainers"]
+        [wait] = next(yaml.safe_load_all(text))["spec"]["template"]["spec"]["initContainers"]
         assert shardwatch(*wait["args"]).returncode == 0
         standin.cluster.stop("default_2")
         assert shardwatch(*wait["args"], "--timeout=5s").returncode != 0
