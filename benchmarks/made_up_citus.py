@@ -2,26 +2,30 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from shardwatch.polling.observer import play
-from shardwatch.recording import Frame, Recording, Server
+from shardwatch.systems.detection import VERSION
 from shardwatch.systems.postgres import queries
-from shardwatch.transports.replay import replay_settings
+from shardwatch.systems.postgres.citus import requests
+from shardwatch.transports import Row, Sql
+from shardwatch.transports.recording import Frame, Recording, Server, Viewpoint
 
-MOST_SHARDS = 10_000
+MOST_SHARDS = 200_000
 ROWS_IN_A_SHARD = 5_000
-_FIRST_SHARD, _TEXT = 102_008, 25
+_FIRST_SHARD = 102_008
 
 
-def answer(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    """Rows of Python values as a recorded reply."""
+def rows_of(rows: Iterable[dict[str, Any]]) -> list[Row]:
+    """Rows of Python values as a server sends them."""
 
     def cell(value: Any) -> str | None:
+        if isinstance(value, list):
+            return ",".join(map(str, value))
         return None if value is None else "ft"[value] if isinstance(value, bool) else str(value)
 
-    columns = [[name, _TEXT] for name in (rows[0] if rows else ())]
-    return {"columns": columns, "rows": [list(map(cell, row.values())) for row in rows]}
+    return [{column: cell(value) for column, value in row.items()} for row in rows]
 
 
 def made_up_citus(shards: int = 64, workers: int = 2, tables: int = 2, frames: int = 2) -> Recording:
@@ -32,32 +36,41 @@ def made_up_citus(shards: int = 64, workers: int = 2, tables: int = 2, frames: i
     if not 1 <= tables <= shards <= MOST_SHARDS or workers < 1:
         raise ValueError(f"needs a worker, and 1 <= tables <= shards <= {MOST_SHARDS:,}")
     each = shards // tables
-    placements: list[dict[str, Any]] = [
-        {"schema": "public", "name": f"table{table}", "colocationid": 1, "partmethod": "h", "repmodel": "s"}
-        | {"parent": None, "shardid": _FIRST_SHARD + table * each + place, "shardminvalue": place}
-        | {"groupid": 1 + place % workers}
-        for table in range(tables)
-        for place in range(each)
-    ]
+    placements = []
     held: list[list[dict[str, Any]]] = [[] for _ in range(workers + 1)]
-    for row in placements:
-        name = {"shardid": row["shardid"], "name": f"{row['name']}_{row['shardid']}", "relkind": "r"}
-        size = {"analyzed_rows": ROWS_IN_A_SHARD, "live_rows": ROWS_IN_A_SHARD, "bytes": ROWS_IN_A_SHARD * 128}
-        held[row["groupid"]].append(name | size)
+    for table in range(tables):
+        for group in range(1, min(workers, each) + 1):
+            places = list(range(group - 1, each, workers))
+            ids = [_FIRST_SHARD + table * each + place for place in places]
+            about = {"schema": "public", "name": f"table{table}", "colocationid": 1, "partmethod": "h"}
+            placements.append(about | {"repmodel": "s", "groupid": group, "shardid": ids, "shardminvalue": places})
+            held[group].append(shards_row(f"table{table}", ids, [ROWS_IN_A_SHARD * 128] * len(ids)))
     roles = [(group, standby) for group in range(workers + 1) for standby in (False, True)]
     catalogue = {
-        queries.CITUS_NODES: answer([_node(*role) for role in roles]),
-        queries.CITUS_PLACEMENTS: answer(placements),
-        queries.CITUS_JOBS: answer([]),
-        queries.CITUS_CLEANUP: answer([]),
+        requests.NODES.key: rows_of(_node(*role) for role in roles),
+        requests.PLACEMENTS.key: rows_of(placements),
+        requests.JOBS.key: [],
+        requests.CLEANUP.key: [],
     }
-    inventories = [{queries.CITUS_SHARDS: answer(rows)} for rows in held]
+    by_group = [catalogue | {requests.SHARDS.key: rows_of(rows)} for rows in held]
 
     def frame(at: float) -> Frame:
-        return Frame(at, [_server(g, standby, at, catalogue | inventories[g]) for g, standby in roles], "healthy")
+        return Frame(at, [_server(group, standby, at, by_group[group]) for group, standby in roles], "healthy")
 
-    story = f"Made up: {len(placements):,} shards on {workers} workers."
-    return Recording(system="citus", story=story, frames=[frame(5.0 * index) for index in range(frames)])
+    coordinator = f"{_host(0, standby=False)}:5432"
+    return Recording(
+        system="citus",
+        story=f"Made up: {each * tables:,} shards on {workers} workers.",
+        viewpoint=Viewpoint(coordinator, [coordinator]),
+        frames=[frame(5.0 * index) for index in range(frames)],
+    )
+
+
+def shards_row(table: str, ids: list[int], sizes: list[int]) -> dict[str, Any]:
+    """What a worker says of its shards of one table."""
+    rows = [size // 128 for size in sizes]
+    names = {"schema": "public", "name": f"{table}_{ids[0]}", "relkind": "r"}
+    return names | {"shardid": ids, "analyzed_rows": rows, "live_rows": rows, "bytes": sizes}
 
 
 def _host(group: int, standby: bool) -> str:
@@ -66,11 +79,11 @@ def _host(group: int, standby: bool) -> str:
 
 def _node(group: int, standby: bool) -> dict[str, Any]:
     where = {"groupid": group, "nodename": _host(group, standby), "nodeport": 5432}
-    flags = {"isactive": True, "shouldhaveshards": group > 0, "hasmetadata": not standby, "metadatasynced": not standby}
+    flags = {"isactive": True, "shouldhaveshards": group > 0, "metadatasynced": not standby}
     return where | {"noderole": "secondary" if standby else "primary"} | flags
 
 
-def _server(group: int, standby: bool, at: float, shared: dict[str, Any]) -> Server:
+def _server(group: int, standby: bool, at: float, shared: dict[str, list[Row]]) -> Server:
     name, peer = _host(group, standby), _host(group, not standby)
     instance = {"version": 150018, "citus": "13.2-1", "name": name, "system_id": 7_000_000 + group, "standby": standby}
     instance |= {"timeline": None if standby else 1, "lsn": 2**24, "uptime": 3600 + at, "is_monitor": True}
@@ -79,17 +92,18 @@ def _server(group: int, standby: bool, at: float, shared: dict[str, Any]) -> Ser
     sender |= {"slot_type": "physical"}
     slot = {"slot_name": "standby", "slot_type": "physical", "active": True, "wal_status": "reserved"}
     receiver = {"status": "streaming", "sender_host": peer, "sender_port": 5432, "slot_name": "standby"}
-    replies: dict[str, list[dict[str, Any]]] = {
-        queries.INSTANCE: [instance],
-        queries.SENDERS: [] if standby else [{**sender, "flush_bytes": 0, "replay_bytes": 0, "replay_lag": None}],
-        queries.RECEIVER: [receiver] if standby else [],
-        queries.SLOTS: [] if standby else [slot | {"retained_bytes": 0}],
-        queries.ARCHIVER: [{"since_success": 30, "ready": 0, "oldest_ready": None}],
-        queries.PREPARED: [],
-        queries.LOAD: [{"xact_commit": int(100 * at), "xact_rollback": 0, "waiting_for_standby": 0}],
-        queries.CITUS_LOCAL: [{"groupid": group, "shards_hidden": False, "digest": "the same everywhere"}],
-    }
-    return Server({"pgproto": f"{name}:5432"}, name, shared | {query: answer(rows) for query, rows in replies.items()})
+    replies: list[tuple[Sql, list[dict[str, Any]]]] = [
+        (VERSION, [{"version": "PostgreSQL 15.18"}]),
+        (queries.INSTANCE, [instance]),
+        (queries.SENDERS, [] if standby else [{**sender, "flush_bytes": 0, "replay_bytes": 0, "replay_lag": None}]),
+        (queries.RECEIVER, [receiver] if standby else []),
+        (queries.SLOTS, [] if standby else [slot | {"retained_bytes": 0}]),
+        (queries.ARCHIVER, [{"since_success": 30, "ready": 0, "oldest_ready": None}]),
+        (queries.PREPARED, []),
+        (queries.LOAD, [{"xact_commit": int(100 * at), "xact_rollback": 0, "waiting_for_standby": 0}]),
+        (requests.LOCAL, [{"groupid": group, "shards_hidden": False, "digest": "the same everywhere"}]),
+    ]
+    return Server("pgproto", f"{name}:5432", name, shared | {request.key: rows_of(rows) for request, rows in replies})
 
 
 def seconds_a_poll(recording: Recording) -> float:
@@ -97,12 +111,12 @@ def seconds_a_poll(recording: Recording) -> float:
     runs = []
     for _ in range(5):
         started = time.process_time()
-        asyncio.run(play(recording, replay_settings(recording), 1))
+        asyncio.run(play(recording, recording.viewpoint.settings(), 1))
         runs.append((time.process_time() - started) / 2)
     return min(runs)
 
 
 if __name__ == "__main__":
-    for size in ((100, 2, 2), (1_000, 2, 2), (10_000, 2, 2), (1_000, 10, 10), (10_000, 10, 100), (10_000, 100, 100)):
+    for size in ((64, 2, 2), (1_280, 2, 40), (12_800, 2, 400), (12_800, 10, 100), (134_400, 10, 1_050)):
         milliseconds = 1000 * seconds_a_poll(made_up_citus(*size))
-        print("{:>6,} shards, {:>3} workers, {:>3} tables:".format(*size), f"{milliseconds:6.1f} ms of CPU a poll")
+        print("{:>7,} shards, {:>3} workers, {:>5,} tables:".format(*size), f"{milliseconds:7.1f} ms of CPU a poll")

@@ -101,7 +101,7 @@ def test_the_verdict_is_what_recovery_then_does(citus, watch, verdict, survivors
         citus.coordinator.sql(f"INSERT INTO pg_dist_transaction (groupid, gid) VALUES (1, '{gid}')")
     finding = watch.sees("InDoubtTransactions")["InDoubtTransactions"]
     assert finding.labels["reason"] == verdict
-    assert f"recover_prepared_transactions() on {citus.coordinator.address}" in finding.fix
+    assert f"recover_prepared_transactions()` on {citus.coordinator.address}" in finding.fix
     citus.coordinator.sql("SELECT recover_prepared_transactions()")
     watch.sees()
     assert citus.one.sql("SELECT count(*) FROM pg_class WHERE relname = 'witness'") == [(survivors,)]
@@ -153,7 +153,7 @@ def test_a_drain_waits_to_be_started_and_then_shows_no_lost_or_stray_shard(citus
         weigh = f"SELECT citus_set_node_property('127.0.0.1', {citus.two.port}, 'shouldhaveshards', {keeps_shards})"
         citus.coordinator.sql(weigh)
         found = watch.sees("RebalanceStuck", *(["DataSkew"] if keeps_shards else []))
-        assert "citus_rebalance_start()" in found["RebalanceStuck"].fix
+        assert "citus_rebalance_start(" in found["RebalanceStuck"].fix
         citus.coordinator.sql("SELECT citus_rebalance_start(rebalance_strategy => 'by_shard_count')")
         seen = set()
 

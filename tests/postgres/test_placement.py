@@ -1,15 +1,19 @@
 """Where the shards should be, where they are, and what it costs to find out."""
 
 import pytest
-from benchmarks.made_up_citus import ROWS_IN_A_SHARD, answer, made_up_citus
+from benchmarks.made_up_citus import ROWS_IN_A_SHARD, made_up_citus, rows_of, shards_row
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from postgres.replays import Counting, change, found, last_look, recorded, server
+from postgres.replays import Counting, change, found, last_look, recorded, reply, server
+from shardwatch.memory import Notes
 from shardwatch.settings import TableFilter
-from shardwatch.systems.postgres import Postgres, queries
+from shardwatch.systems.postgres import Postgres
 from shardwatch.systems.postgres.cells import identifiers, table_name
-from shardwatch.transports.replay import replay_settings
+from shardwatch.systems.postgres.citus import requests as citus
+from shardwatch.systems.postgres.fdw import requests as fdw
+from shardwatch.systems.postgres.tables.requests import TABLES
+from shardwatch.transports.recording import Error
 
 
 def figures(snapshot):
@@ -31,27 +35,26 @@ async def test_a_locked_table_keeps_its_last_size_and_without_one_has_none():
 async def test_hidden_shards_are_a_gap_and_not_a_loss():
     recording = recorded("citus/healthy", 0)
     worker = server(recording, 0, "worker1-a")
-    change(worker, queries.CITUS_LOCAL, shards_hidden="t")
-    worker.sql[queries.CITUS_SHARDS]["rows"] = []
+    change(worker, citus.LOCAL, shards_hidden="t")
+    reply(worker, citus.SHARDS)
     assert found(await last_look(recording)) == {("MonitoringIncomplete", "")}
 
 
 async def test_an_ordinary_table_that_ends_in_a_shard_s_id_is_no_stray():
     recording = recorded("citus/healthy", 0)
-    rows = server(recording, 0, "worker1-a").sql[queries.CITUS_SHARDS]["rows"]
-    rows.append(["102010", "invoices_102010", "r", "1", "1", "8192"])
+    server(recording, 0, "worker1-a").replies[citus.SHARDS.key] += rows_of([shards_row("invoices", [102010], [8192])])
     assert found(await last_look(recording)) == set()
 
 
 async def test_a_shard_is_not_called_lost_if_the_map_changed_while_it_was_looked_for():
     class Moving(Counting):
-        async def sql(self, at, query, params=(), *, slow=False):
-            if query == queries.CITUS_SHARDS:
-                change(server(self.recording, 0, "coord-a"), queries.CITUS_LOCAL, digest="another")
-            return await super().sql(at, query, params, slow=slow)
+        async def ask(self, at, request):
+            if request.name == citus.SHARDS.name:
+                change(server(self.recording, 0, "coord-a"), citus.LOCAL, digest="another")
+            return await super().ask(at, request)
 
     recording = recorded("citus/shard-missing", 1)
-    source = Postgres(replay_settings(recording), Moving(recording))
+    source = Postgres(recording.viewpoint.settings(), Moving(recording), Notes())
     assert (await source.poll(everything=False)).tiers[0].census.lost is None
     assert (await source.poll(everything=False)).tiers[0].census.lost == ("transfers_102034 on group-2",)
 
@@ -60,50 +63,53 @@ async def test_a_shard_is_not_called_lost_if_the_map_changed_while_it_was_looked
 async def test_a_long_copy_is_progress_while_it_passes_its_own_record(sizes, stuck):
     recording = recorded("citus/rebalance-stuck", 0, 0, 0)
     for frame, size in enumerate(sizes):
-        change(server(recording, frame, "worker2-a"), queries.CITUS_SHARDS, {"shardid": "102025"}, bytes=str(size))
+        change(server(recording, frame, "worker2-a"), citus.SHARDS, {"shardid": "102025"}, bytes=str(size))
     assert (("RebalanceStuck", "default") in found(await last_look(recording))) == stuck
 
 
 async def test_sizes_are_read_on_their_own_clock_or_after_a_change():
     recording = recorded("citus/healthy", 0, 0, 0, 0)
-    change(server(recording, 2, "coord-a"), queries.CITUS_LOCAL, digest="a shard has moved")
-    change(server(recording, 3, "coord-a"), queries.CITUS_LOCAL, digest="a shard has moved")
-    recording.frames[3].at = 61
+    change(server(recording, 2, "coord-a"), citus.LOCAL, digest="a shard has moved")
+    change(server(recording, 3, "coord-a"), citus.LOCAL, digest="a shard has moved")
+    recording.frames[3].at = 71
     network = Counting(recording)
-    source = Postgres(replay_settings(recording), network)
+    source = Postgres(recording.viewpoint.settings(), network, Notes())
     reads, sizes = [], []
     for frame in range(4):
         network.show(frame)
         sizes.append((await source.poll(everything=False)).tiers[0].sizes)
-        reads.append(network.asked[queries.CITUS_PLACEMENTS])
+        reads.append(network.asked[citus.PLACEMENTS.name])
     assert reads == [1, 1, 2, 3]
     assert sizes[0] is sizes[1]
-    assert network.asked[queries.CITUS_SHARDS] == 3 * 3  # never a standby
+    assert network.asked[citus.SHARDS.name] == 3 * 3  # never a standby
     assert network.retained == {26000, 26001, 26010, 26011, 26020, 26021}
 
 
 @pytest.mark.parametrize(("code", "reads", "gaps"), [("55P03", 4, 0), ("57014", 2, 1)], ids=["a lock", "a timeout"])
 async def test_only_a_read_that_met_a_lock_is_tried_again_at_once(code, reads, gaps):
     recording = recorded("postgres/fdw", 0)
-    server(recording, 0, "shard1-a").sql[queries.TABLES] = {"error": {"sqlstate": code, "message": "canceling"}}
+    server(recording, 0, "shard1-a").errors[TABLES.key] = Error("server_error", "canceling", code)
     network = Counting(recording)
-    source = Postgres(replay_settings(recording), network)
+    source = Postgres(recording.viewpoint.settings(), network, Notes())
     await source.poll(everything=False)
     cluster = await source.poll(everything=False)
-    assert (network.asked[queries.TABLES], len(cluster.gaps), cluster.tiers[0].census.lost) == (reads, gaps, None)
+    assert (network.asked[TABLES.name], len(cluster.gaps), cluster.tiers[0].census.lost) == (reads, gaps, None)
 
 
 async def test_local_and_nested_partitions_belong_to_their_root_table():
     recording = recorded("postgres/fdw", 0)
     coordinator = server(recording, 0, "coord")
-    change(coordinator, queries.FDW_PARTITIONS, parent="public.old")
-    coordinator.sql[queries.FDW_PARTITIONS]["rows"] += [
-        ["public.accounts", "public", "old", None, None, ""],
-        ["public.accounts", "public", "new", None, None, ""],
-        ["public.unsharded", "public", "day_1", None, None, ""],
-        ["public.unsharded", "public", "day_2", "csv_files", None, ""],
-    ]
-    coordinator.sql[queries.TABLES] = answer([{"schema": "public", "name": "new", "live_rows": 7, "bytes": 7e5}])
+    change(coordinator, fdw.PARTITIONS, parent="public.old")
+    coordinator.replies[fdw.PARTITIONS.key] += rows_of(
+        {"parent": f"public.{parent}", "schema": "public", "partition": partition, "server": foreign_server}
+        for parent, partition, foreign_server in [
+            ("accounts", "old", None),
+            ("accounts", "new", None),
+            ("unsharded", "day_1", None),
+            ("unsharded", "day_2", "csv_files"),
+        ]
+    )
+    reply(coordinator, TABLES, {"schema": "public", "name": "new", "live_rows": 7, "bytes": 7e5})
     snapshot = await last_look(recording, weights={"coordinator": 0.25})
     assert snapshot.cluster.tiers[0].owned == {"coordinator": 1, "shard1": 4, "shard2": 4}
     assert (figures(snapshot).keys(), figures(snapshot)["accounts"].rows[0]) == ({"accounts"}, 7)
@@ -113,26 +119,23 @@ async def test_local_and_nested_partitions_belong_to_their_root_table():
 async def test_a_foreign_server_that_names_no_database_is_a_gap_and_not_a_loss():
     recording = recorded("postgres/fdw", 0)
     location = '{"host": "127.0.0.1", "port": "26110"}'
-    change(server(recording, 0, "coord"), queries.FDW_PARTITIONS, {"server": "shard1"}, location=location)
+    change(server(recording, 0, "coord"), fdw.PARTITIONS, {"server": "shard1"}, location=location)
     assert found(await last_look(recording)) == {("MonitoringIncomplete", "")}
 
 
 def with_one_large_shard(gibibytes):
     """Two shards on the first worker, one of them this large, and fourteen of 1 GiB on the second."""
     recording = made_up_citus(shards=16, workers=2, tables=1, frames=3)
-    for frame in recording.frames:
-        for instance in frame.instances:
-            placements = instance.sql[queries.CITUS_PLACEMENTS]
-            for place, row in enumerate(placements["rows"]):
-                row[-1] = "1" if place < 2 else "2"
-            own = instance.sql[queries.CITUS_LOCAL]["rows"][0][0]
-            held = [row[-3] for row in placements["rows"] if row[-1] == own]
-            sizes = [gibibytes if (own, place) == ("1", 0) else 1 for place in range(len(held))]
-            rows = [
-                {"name": f"table0_{shard}", "relkind": "r", "analyzed_rows": size * 10**6, "bytes": size * 2**30}
-                for shard, size in zip(held, sizes, strict=True)
-            ]
-            instance.sql[queries.CITUS_SHARDS] = answer(rows)
+    ids = {1: list(range(102_008, 102_010)), 2: list(range(102_010, 102_024))}
+    sizes = {1: [gibibytes * 2**30, 2**30], 2: [2**30] * 14}
+    table = {"schema": "public", "name": "table0", "colocationid": 1, "partmethod": "h"}
+    placements = rows_of(
+        {**table, "groupid": group, "shardid": ids[group], "shardminvalue": ids[group]} for group in ids
+    )
+    for node in (node for frame in recording.frames for node in frame.servers):
+        group = int(node.replies[citus.LOCAL.key][0]["groupid"])
+        node.replies[citus.PLACEMENTS.key] = placements
+        node.replies[citus.SHARDS.key] = rows_of([shards_row("table0", ids[group], sizes[group])] if group else [])
     return recording
 
 
@@ -149,8 +152,8 @@ async def test_uneven_counts_are_a_fault_if_a_rebalance_would_move_a_shard():
 async def test_the_verdict_on_balance_outlasts_a_worker_that_cannot_be_read():
     recording = with_one_large_shard(13)
     for frame in recording.frames[1:]:
-        for instance in frame.instances[-2:]:
-            instance.sql = {"no_answer": "refused"}
+        for node in frame.servers[-2:]:
+            node.error = Error("port_closed", "refused")
     assert {check for check, _ in found(await last_look(recording))} == {"ReplicasetOffline", "InstanceOffline"}
 
 

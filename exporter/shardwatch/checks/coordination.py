@@ -6,10 +6,12 @@ from shardwatch.checks.results import WELL, Measure, Result, Unknown
 from shardwatch.checks.scopes import CLUSTER, INSTANCE, REPLICASET
 from shardwatch.model import Cluster, Feature, Instance
 from shardwatch.model.recovery import StaleMetadata, Verdict
+from shardwatch.text.address_facts import address_facts
 
 _VERDICTS = {
     Verdict.COMMIT: "It should commit: its coordinator recorded that, so readers may see half of it.",
-    Verdict.ROLLBACK: "It should roll back, unless it is still running: its coordinator recorded no commit.",
+    Verdict.ROLLBACK: "It should roll back: its session has ended, and its coordinator recorded no commit.",
+    Verdict.IN_PROGRESS: "It is still in progress: the session that began it has yet to finish its commit.",
     Verdict.UNKNOWN: "Whether it should commit is unknown: its coordinator's decision cannot be read.",
     Verdict.FOREIGN: "An application prepared it, so only that application knows whether it should commit.",
 }
@@ -74,7 +76,9 @@ def metadata_out_of_sync(instance: Instance, view: View) -> Result:
     if (recovery := instance.recovery) is None:
         return unread(instance, view)
     if stale := recovery.stale_metadata:
-        return Measure(1, {"why": _DISAGREEMENTS[stale], "reason": stale.value, "variant": stale.value})
+        words = {"why": _DISAGREEMENTS[stale], "reason": stale.value, "variant": stale.value}
+        routed_to = view.cluster.replicaset_of(instance.subject).master or ""
+        return Measure(1, {**words, **address_facts(instance.name), **address_facts(routed_to, "old_")})
     if not recovery.metadata_compared:
         return Unknown("its shard map could not be compared with the coordinator's")
     return WELL

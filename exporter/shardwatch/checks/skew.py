@@ -11,11 +11,8 @@ from shardwatch.checks.placement import deviation, normalised
 from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, NotApplicable, Result, Unknown
 from shardwatch.checks.scopes import TABLE, TIER, TierTable
 from shardwatch.checks.sizes import NO_EXACT_SIZES, Placed, placed, sizes_can_be_judged
-from shardwatch.model import (
-    Cluster,
-    Subject,
-    Tier,
-)
+from shardwatch.model import Cluster, Subject, Tier
+from shardwatch.model.tier import LargestBucket
 
 _CAUSES = {
     "buckets": "It does not hold its share of the buckets.",
@@ -36,14 +33,16 @@ def _tier_skew(tier: Tier, placement: Placed) -> Result:
     if not tables:
         return Unknown("the server gives no exact sizes for its tables")
     rows = [sum(column) for column in zip(*(table.rows for table in tables), strict=True)]
-    skew = deviation([sum(column) for column in zip(*(t.data_bytes for t in tables), strict=True)], shares, rows)
+    held = [sum(column) for column in zip(*(table.data_bytes for table in tables), strict=True)]
+    skew = deviation(held, shares, rows)
     if not skew.ratio:
         return WELL
     place, share, side = skew.place, shares[skew.place], math.copysign(1, skew.held - skew.fair)
     blamed = max(tables, key=lambda table: side * (table.data_bytes[place] - share * sum(table.data_bytes)))
 
     def excess(values: Sequence[float]) -> float:
-        return side * (normalised(values)[place] / share - 1)
+        shared = (value if share else 0 for value, share in zip(values, shares, strict=True))
+        return side * (normalised(shared if tier.dedicated else values)[place] / share - 1)
 
     if tier.bucket_count != 0 and excess([count or 0 for count in sizes.buckets]) > skew.ratio / 2:
         cause = "buckets"
@@ -53,7 +52,25 @@ def _tier_skew(tier: Tier, placement: Placed) -> Result:
         cause = "key" if excess(blamed.rows) > excess(blamed.data_bytes) / 2 else "row_size"
     names = {"replicaset": sizes.replicasets[place], "table": blamed.name, "cause": cause, "variant": cause}
     figures = {"held": skew.held, "fair": skew.fair, "rows": rows[place], "all_rows": sum(rows)}
-    return Measure(skew.ratio, {**names, **figures, "because": _CAUSES[cause]}, fix=_CURES[cause])
+    facts = {**names, **figures, "because": _CAUSES[cause], "cure": _CURES[cause]}
+    if giant := _giant(tier, placement, held):
+        replicaset, largest = giant
+        about = {"largest": largest.name, "fullest": replicaset}
+        return Measure(skew.ratio, {**facts, **about, "largest_bytes": largest.bytes}, fix=largest.fix)
+    return Measure(skew.ratio, facts)
+
+
+def _giant(tier: Tier, placement: Placed, held: Sequence[float]) -> tuple[str, LargestBucket] | None:
+    """The largest bucket of the fullest replicaset, if it alone is behind most of the excess."""
+    shares, counts = placement.shares, placement.sizes.buckets
+    total = sum(size for size, share in zip(held, shares, strict=True) if share)
+    excess = [size - total * share if share else 0.0 for size, share in zip(held, shares, strict=True)]
+    place = excess.index(max(excess))
+    replicaset = placement.sizes.replicasets[place]
+    if (largest := tier.largest.get(replicaset)) is None:
+        return None
+    usual = (total - largest.bytes) / max(sum(filter(None, counts)) - 1, 1)
+    return (replicaset, largest) if largest.bytes - usual >= excess[place] / 2 else None
 
 
 @tracker(dict[str, tuple[Placed, Result]]())
@@ -91,9 +108,10 @@ def _skew_can_be_judged(tier: Tier, view: View) -> Unknown | NotApplicable | Non
         "{replicaset} holds {held:bytes} where its share is {fair:bytes}, {value:percent} off, "
         "with {rows:count} of the {all_rows:count} rows in tier {tier}.",
         "The table most to blame is {table}. {because}",
+        "Most of the excess on {fullest} is {largest}, of {largest_bytes:bytes}.",
         "The fullest replicaset will run out of room first, and sets the pace of every scan.",
     ),
-    fix="Find the table that is most to blame.",
+    fix="{cure}",
 )
 def data_skew(tier: Tier, view: View) -> Result:
     """The largest distance of a replicaset's bytes from its fair share, as a ratio of that share."""
@@ -120,7 +138,12 @@ def table_skew(subject: TierTable, view: View) -> Result:
     placement = view.history[placed][subject.tier.name]
     if (table := placement.tables.get(subject.table.name)) is None:
         return NO_EXACT_SIZES
-    if not (skew := table.skew).ratio:
+    skew = table.skew
+    if skew.ratio and subject.tier.dedicated:
+        figures = next(each for each in placement.sizes.tables if each.table is subject.table)
+        counts = zip(figures.buckets or placement.sizes.buckets, placement.shares, strict=True)
+        skew = deviation(table.data_bytes, normalised(count if share else 0 for count, share in counts), table.rows)
+    if not skew.ratio:
         return WELL
     replicaset = placement.sizes.replicasets[skew.place]
     return Measure(skew.ratio, {"held": skew.held, "fair": skew.fair, "replicaset": replicaset})

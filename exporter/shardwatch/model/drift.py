@@ -49,6 +49,7 @@ class Difference(NamedTuple):
     others: tuple[str, ...]  # the holders that they are measured against
     usual: str | None
     impact: Impact = Impact.NONE
+    fix: str = ""  # a template for the next step, if the system has one for this very difference
 
 
 @dataclass(frozen=True, slots=True)

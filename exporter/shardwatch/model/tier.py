@@ -69,6 +69,26 @@ class Replicaset:
         return self.routed_to.down if self.routed_to else any(member.down for member in self.members)
 
 
+class FailedLink(NamedTuple):
+    """One instance cannot connect to another, although both answer us."""
+
+    source: str
+    target: str
+    why: str  # in the server's words
+    proved: bool  # requests need this link, and it fails for every user
+
+
+class Links(NamedTuple):
+    failed: tuple[FailedLink, ...] = ()
+    all_tried: bool = True
+
+
+class LargestBucket(NamedTuple):
+    name: str  # a phrase, such as "the tenant schema acme"
+    bytes: float
+    fix: str  # a template for the next step, if it is behind a skew
+
+
 @dataclass(frozen=True)
 class Tier:
     name: str
@@ -86,6 +106,10 @@ class Tier:
     tables: tuple[Table, ...] | None = None
     sizes: Sizes | None = None
     drift: Mapping[Aspect, Drift] = field(default_factory=dict)  # an aspect that is absent does not apply here
+    links: Links | None = None  # between its replicasets; None if the system does not try them for us
+    # Replicasets that are set aside, as for an isolated tenant, and so have no fair share of the rest.
+    dedicated: frozenset[str] = frozenset()
+    largest: Mapping[str, LargestBucket] = field(default_factory=dict)  # by replicaset, where buckets have sizes
 
     @property
     def subject(self) -> Subject:
@@ -124,7 +148,8 @@ class Tier:
             return None
         shares = self.weight_shares
         pinned = {storage.name: storage.buckets.pinned for storage in self.storages if storage.buckets is not None}
-        fixed = {storage.name: float(self.owned[storage.name]) for storage in self.storages if storage.locked}
+        left_alone = self.dedicated | {storage.name for storage in self.storages if storage.locked}
+        fixed = {name: float(count) for name, count in self.owned.items() if name in left_alone}
         while True:
             free = [name for name in shares if name not in fixed]
             buckets, weight = sum(self.owned.values()) - sum(fixed.values()), sum(shares[name] for name in free)
@@ -153,7 +178,11 @@ class Tier:
         if self.bucket_count == 0:
             return self.weight_shares
         counts = self.owned if self._counts_even else self.targets
-        if counts is None or not (total := sum(counts.values())):
+        if counts is None:
+            return None
+        if any(count for name, count in counts.items() if name not in self.dedicated):
+            counts = {name: 0 if name in self.dedicated else count for name, count in counts.items()}
+        if not (total := sum(counts.values())):
             return None
         return {name: count / total for name, count in counts.items()}
 

@@ -1,13 +1,23 @@
 """A plain list of servers, sharded by the application. There is no map, so nothing can be called missing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
+from shardwatch.addresses import Endpoint
 from shardwatch.model import Feature, Purpose, Tier
-from shardwatch.settings import ClusterSettings
-from shardwatch.systems.postgres import queries, remedies
-from shardwatch.systems.postgres.inventory import Inventory, Piece, by_table_name, primaries
-from shardwatch.systems.postgres.layout import TIER, Group, Probes, Survey
-from shardwatch.transports import Network
+from shardwatch.model.drift import Aspect, Drift
+from shardwatch.model.tier import Holdings
+from shardwatch.systems.postgres.cells import integer, text
+from shardwatch.systems.postgres.layout import TIER, Client, Group, Primaries, Probes, Survey, primaries
+from shardwatch.systems.postgres.tables import requests
+from shardwatch.systems.postgres.tables.definitions import Definitions
+from shardwatch.systems.postgres.tables.drift_reader import DriftReader
+from shardwatch.systems.postgres.tables.holdings import read_holdings, tables_phrase
+from shardwatch.systems.postgres.tables.inventory import Inventory, InventoryReader
+from shardwatch.systems.postgres.tables.peers import compare_peers
+from shardwatch.systems.postgres.tables.setup import QUERY_SETTINGS, Setups, extension_drift, settings_drift
+from shardwatch.systems.postgres.tables.sizes import UNKNOWN_SIZE, Piece, add_up, tables_of
+from shardwatch.transports import Sql
 
 
 class PlainList:
@@ -15,22 +25,69 @@ class PlainList:
     features = frozenset({Feature.REPLICATION, Feature.RECOVERY})
     unlisted = Purpose.STORAGE
 
-    def __init__(self, settings: ClusterSettings, network: Network) -> None:
-        self._settings = settings
-        self._inventory = Inventory(network, queries.TABLES, by_table_name)
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._inventory = InventoryReader(client)
+        self._drift = DriftReader(client)
+        self._definitions = Definitions()
+        self._made_from: object = None
         self._survey = Survey()
 
-    async def discover(self, probes: Probes, *, due: bool) -> Sequence[Group]:
+    def with_every_poll(self, at: Endpoint) -> Sequence[Sql]:
         return ()
 
-    async def survey(self, groups: Sequence[Group], probes: Probes, *, due: bool) -> Survey:
-        inventory = self._inventory
-        if due or inventory.again:
-            await inventory.read(primaries(groups, probes))
-            # A table that some server lacks gets no figure there, and so is not judged for skew.
-            names = dict.fromkeys(name for relations in inventory.relations.values() for name in relations)
-            pieces = (Piece(name, None, group, name) for name in names for group in inventory.relations)
-            tables, sizes = inventory.sizes(pieces, dict.fromkeys(g.name for g in groups), self._settings.tables)
-            tier = Tier(TIER, (), bucket_count=0, tables=tables if inventory.relations else None, sizes=sizes)
-            self._survey = Survey({TIER: tier}, gaps=inventory.gaps, parts=inventory.parts, remedies=remedies.PLAIN)
+    async def discover(self, probes: Probes) -> Sequence[Group]:
+        return ()
+
+    async def survey(self, groups: Sequence[Group], probes: Probes) -> Survey:
+        servers = primaries(groups, probes)
+        inventory = await self._inventory.refresh(servers)
+        setups, schema = None, None
+        if len(servers) > 1:
+            setups = await self._drift.setups(servers)
+            compare = partial(compare_peers, self.client, self._definitions, servers)
+            schema = await self._drift.schema(compare, servers, probes)
+        if (inventory, setups, schema) != self._made_from:
+            self._made_from = inventory, setups, schema
+            holdings = await self._read_holdings(inventory, servers, probes)
+            tier = _tier(self.client, inventory, peer_drift(setups, schema))
+            self._survey = Survey({TIER: tier}, holdings=holdings, gaps=inventory.gaps)
         return self._survey
+
+    async def _read_holdings(self, inventory: Inventory, servers: Primaries, probes: Probes) -> dict[str, Holdings]:
+        holdings = {}
+        for group, at in servers.items():
+            if at is None or group not in inventory.sizes:
+                holdings[group] = Holdings(unread=("its tables",))
+            elif tables := inventory.sizes[group]:
+                holdings[group] = Holdings((tables_phrase(tables),))
+            else:
+                found = await read_holdings(self.client, at, probes)
+                holdings[group] = found._replace(senders=await self._sessions(at))
+        return holdings
+
+    async def _sessions(self, at: Endpoint) -> tuple[str, ...]:
+        """Only the application knows where it sends, so its sessions are all that we can go by."""
+        databases = await self.client.rows(at, requests.DATABASES) or ()
+        return tuple(
+            f"clients are connected to database {text(row, 'name')}" for row in databases if integer(row, "sessions")
+        )
+
+
+def peer_drift(setups: Setups | None, schema: Drift | None) -> Mapping[Aspect, Drift]:
+    if setups is None or schema is None:
+        return {}
+    settings = settings_drift(setups, QUERY_SETTINGS)
+    return {Aspect.SCHEMA: schema, Aspect.SETTINGS: settings, Aspect.VERSIONS: extension_drift(setups)}
+
+
+def _tier(client: Client, inventory: Inventory, drift: Mapping[Aspect, Drift]) -> Tier:
+    # A table that some server lacks gets no figure there, and so is not judged for skew.
+    names = dict.fromkeys(name for tables in inventory.sizes.values() for name in tables)
+    pieces = (
+        Piece(name, group, tables.get(name, UNKNOWN_SIZE))
+        for name in names
+        for group, tables in inventory.sizes.items()
+    )
+    sizes = add_up(pieces, dict.fromkeys(inventory.sizes), client.settings.tables, inventory.at)
+    return Tier(TIER, (), 0, tables=tables_of(sizes) if inventory.sizes else None, sizes=sizes, drift=drift)

@@ -166,7 +166,3 @@ class Probe:
         ages = [(row, age) for row in rows if (age := number(row, "age")) is not None]
         parts = tuple(Prepared(text(row, "gid"), text(row, "database"), age, text(row, "gid")) for row, age in ages)
         return parts if parts or not rows else None
-
-    @property
-    def instance(self) -> Row:  # FORMER NAMES
-        return {"citus": self.citus} if self.readable else {}

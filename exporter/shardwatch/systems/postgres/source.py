@@ -1,16 +1,15 @@
 """One poll: call every server, ask the layout what they should hold, and hand the replies to the builder."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from shardwatch.addresses import Endpoint
 from shardwatch.memory.notes import Notes
-from shardwatch.model import Cluster, Feature, Gap, Instance, Part, Replicaset, Tier
+from shardwatch.model import Cluster, Feature, Gap, Instance, Part, Replicaset, Subject, Tier
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems import failure_of
 from shardwatch.systems.postgres import remedies
 from shardwatch.systems.postgres.builder import Builder, Built
-from shardwatch.systems.postgres.former_seam import Sharding
 from shardwatch.systems.postgres.gaps import gaps, why_no_details
 from shardwatch.systems.postgres.layout import Group, Probes
 from shardwatch.systems.postgres.limits import keeps_a_stale_default
@@ -18,6 +17,7 @@ from shardwatch.systems.postgres.members import Members
 from shardwatch.systems.postgres.patroni import PatroniApi, Report
 from shardwatch.systems.postgres.probe import Probe
 from shardwatch.systems.postgres.prober import Prober
+from shardwatch.systems.postgres.recognition import Sharding
 from shardwatch.systems.postgres.redundancy import patroni_scope
 from shardwatch.systems.scheduler import Scheduler
 from shardwatch.text.wording import listing
@@ -80,7 +80,7 @@ class Postgres:
             transaction_manager_down=manager_down if Feature.TRANSACTION_MANAGER in sharding.features else None,
             blind=dict.fromkeys(["details", "members"] if manager_down else ["details"], why_no_details(servers)),
             remedies={**remedies.ANY_LAYOUT, **survey.remedies} if survey.remedies else remedies.ANY_LAYOUT,
-            remedies_by_subject=built.remedies,
+            remedies_by_subject=_joined(survey.remedies_by_subject, built.remedies),
         )
 
     async def _discover(self, probes: dict[Endpoint, Probe]) -> None:
@@ -147,6 +147,12 @@ class Postgres:
     def _state_part(self, ok: bool, started: float) -> Part:
         now = self._network.now()
         return Part("state", ok, now, now - started)
+
+
+def _joined(
+    first: Mapping[Subject, Mapping[str, str]], second: Mapping[Subject, Mapping[str, str]]
+) -> Mapping[Subject, Mapping[str, str]]:
+    return {**first, **{subject: {**first.get(subject, {}), **steps} for subject, steps in second.items()}}
 
 
 def _silenced(tier: Tier) -> Tier:

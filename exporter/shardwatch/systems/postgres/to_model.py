@@ -56,6 +56,7 @@ class Poll:
             weight=group.weight if purpose is Purpose.STORAGE else None,
             zero_weight=group.zero_weight if buckets and buckets.owned else "user",
             buckets=buckets,
+            holdings=self.survey.holdings.get(group.name),
             redundancy=redundancy,
         )
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from shardwatch.model.recovery import Archive, Loss, Prepared, Recovery
+from shardwatch.model.recovery import Archive, Loss, Recovery
 from shardwatch.systems.postgres import queries
 from shardwatch.systems.postgres.cells import integer, number
 from shardwatch.systems.postgres.probe import Probe
@@ -87,7 +87,3 @@ class WalWatch:
         if backup_age is not None:
             backup_age += server.time - server.slow_time
         return Archive(backlog, oldest, since_success, restorable_age, backup_age)
-
-
-def prepared(server: Probe) -> tuple[Prepared, ...] | None:  # FORMER NAMES
-    return server.prepared
