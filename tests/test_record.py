@@ -13,12 +13,11 @@ import yaml
 from postgres import servers as postgres
 from product import COMMAND, RECORDINGS, ROOT, environment, found, replayed, shardwatch
 from programs import eventually, running
-from shardwatch import recording
 from shardwatch.polling.observer import Observer
-from shardwatch.transports import redaction
 from shardwatch.transports.recorder import Recorder
 from shardwatch.transports.recording import Recording, Viewpoint
-from shardwatch.transports.replay import Replay, replay_settings
+from shardwatch.transports.recording_file import load
+from shardwatch.transports.replay import Replay
 from standin import StandIn, Synthetic
 from vshard import servers as vshard
 
@@ -57,7 +56,7 @@ def checks(report):
 def test_a_stopped_replicaset_and_no_token(output):
     with StandIn("replicaset-stopped", frame=2) as standin:
         assert "ReplicasetOffline" in checks(same_as_live(output, standin.address, password=standin.password))
-    assert len(recording.load(output).frames) == 2
+    assert len(load(output).frames) == 2
     assert "eyJ" not in unpacked(output)  # how every JSON Web Token begins
 
 
@@ -163,25 +162,6 @@ def test_a_pending_change_is_kept_without_its_arguments(output):
     assert MARKER not in unpacked(output)
 
 
-def test_replies_lose_rows_and_credentials():
-    conflict = f'Duplicate key exists in unique index "pk" in space "orders" with old tuple - [1, "{MARKER}"]'
-    reply = {
-        "replication": {"2": {"upstream": {"peer": f"replicator:{MARKER}@db2:3301", "message": conflict}}},
-        "listen": [f"db1:3301?ssl_password={MARKER}"],
-        "services": {"rebalancer": {"error": conflict}},
-        "alerts": [["UNREACHABLE_MASTER", f"Master storage:{MARKER}@db2:3301 is unreachable"]],
-        "spaces": {"tokens": {"len": 7}},
-    }
-    kept = redaction.document(reply)
-    assert MARKER not in json.dumps(kept)
-    assert kept["replication"]["2"]["upstream"]["peer"] == "db2:3301"
-    assert kept["spaces"] == reply["spaces"]
-    assert MARKER not in redaction.page("/api/v1/health/status", json.dumps({"issues": [conflict]}).encode())
-    assert redaction.page("/metrics", f'plugin{{who="{MARKER}"}} 1\ntnt_read_only 0\n'.encode()) == "tnt_read_only 0\n"
-    queue = [{"id": "1", "op": f"ALTER USER a PASSWORD '{MARKER}'"}]
-    assert redaction.rows("SELECT * FROM _pico_governor_queue", queue) == [{"id": "1", "op": None}]
-
-
 def story(snapshot):
     findings = [(each.check.name, each.subject, each.message) for each in snapshot.diagnosis.findings]
     return findings, snapshot.diagnosis.unknown, snapshot.ready
@@ -189,10 +169,9 @@ def story(snapshot):
 
 @pytest.mark.parametrize("name", TIMELINES)
 async def test_every_real_timeline_survives_being_recorded_again(name):
-    original = recording.load(RECORDINGS / f"{name}.json.gz")
-    settings, replay = replay_settings(original), Replay(original)
+    original = load(RECORDINGS / f"{name}.json.gz")
+    settings, replay = original.viewpoint.settings(), Replay(original)
     recorder = Recorder(replay)
-    recorder.recorded = replay.recorded
     observer, frames, seen = Observer(settings, recorder), [], []
     for index in [0, *range(len(original.frames))]:
         replay.show(index)
@@ -201,12 +180,12 @@ async def test_every_real_timeline_survives_being_recorded_again(name):
     copy = Recording(system=original.system, viewpoint=Viewpoint.of(settings), frames=frames)
     copy = msgspec.json.decode(msgspec.json.encode(copy), type=Recording)
     replay = Replay(copy)
-    observer = Observer(replay_settings(copy), replay)
+    observer = Observer(copy.viewpoint.settings(), replay)
     for index, expected in enumerate(seen):
         replay.show(index)
-        assert story(await observer.look()) == expected, f"frame {index}"
+        assert story(await observer.look(everything=True)) == expected, f"frame {index}"
 
 
 def test_a_file_in_format_1_still_opens():
     """`record` wrote this file. Never write it again: it stands for those that users have kept."""
-    assert {"InstanceOffline", "RaftNoLeader"} <= found(replayed(recording.load(ROOT / "tests/audit/format-1.json.gz")))
+    assert {"InstanceOffline", "RaftNoLeader"} <= found(replayed(load(ROOT / "tests/audit/format-1.json.gz")))

@@ -90,7 +90,7 @@ class Target:
         """A config file gives only its thresholds and holds."""
         if self.addresses:
             raise UsageError("give either ADDRESS or --recording")
-        settings = replay_settings(recording)
+        settings = recording.viewpoint.settings() if isinstance(recording, Recording) else replay_settings(recording)
         checks = load_config(self.config_file, secrets=False).checks if self.config_file else settings.checks
         return replace(settings, name=self.cluster_name or settings.name, checks=checks)
 

@@ -54,6 +54,7 @@ class Recording(msgspec.Struct, kw_only=True):
 
 def migrate(old: Recording) -> recording.Recording:
     frames = [migrate_frame(frame, old) for frame in old.frames]
+    _carry_schema_forward(frames)
     return recording.Recording(system=old.system, story=old.story, viewpoint=viewpoint(old), frames=frames)
 
 
@@ -87,6 +88,17 @@ def viewpoint(old: Recording) -> recording.Viewpoint:
         database=next(_databases(old), ""),
         routers_are_warm=True,
     )
+
+
+def _carry_schema_forward(frames: list[recording.Frame]) -> None:
+    """Picodata's tables were read only when their version had changed, and from any one instance."""
+    latest: dict[str, Any] = {}
+    for frame in frames:
+        servers = [server for server in frame.servers if server.protocol == "pgproto"]
+        for name in ("_pico_table", "_pico_index"):
+            latest |= {name: server.replies[name] for server in servers if name in server.replies}
+        for server in servers:
+            server.replies = latest | server.replies
 
 
 def _databases(old: Recording) -> Iterator[str]:
