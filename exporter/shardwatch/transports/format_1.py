@@ -18,6 +18,7 @@ _NAMED_QUERY = re.compile(r"/\* (\w+) \*/")
 _SYSTEM_TABLE = re.compile(r"SELECT [\w*, ]+ FROM (_pico_\w+)(?: OPTION \([^()]*\))?")
 _BUCKET_MAP = re.compile(r"SELECT _pico_bucket\('(.*)'\)(?: OPTION \([^()]*\))?", re.DOTALL)
 _FUNCTION = re.compile(r"SELECT (\w+)\(\)")
+_PICODATA_SCHEMA = ("_pico_table", "_pico_index")
 
 # Format 1 had one kind for every failure to get through, so only its words tell them apart.
 _NO_ANSWER = {
@@ -95,8 +96,8 @@ def _carry_schema_forward(frames: list[recording.Frame]) -> None:
     latest: dict[str, Any] = {}
     for frame in frames:
         servers = [server for server in frame.servers if server.protocol == "pgproto"]
-        for name in ("_pico_table", "_pico_index"):
-            latest |= {name: server.replies[name] for server in servers if name in server.replies}
+        for server in servers:
+            latest |= {name: reply for name, reply in server.replies.items() if name in _PICODATA_SCHEMA}
         for server in servers:
             server.replies = latest | server.replies
 
