@@ -10,6 +10,7 @@ from shardwatch.memory import Notes
 from shardwatch.outputs import recovery_gauges
 from shardwatch.polling.observer import play
 from shardwatch.systems.postgres import queries
+from shardwatch.systems.postgres.citus.requests import RUNNING
 from shardwatch.systems.postgres.grants import grants
 from shardwatch.systems.postgres.wal import sync_standbys_wanted
 from shardwatch.transports.recording_file import load
@@ -35,7 +36,9 @@ def exported(gauge, snapshot, name):
     ids=["the coordinator knows", "only its standby answers", "the decisions are in another database"],
 )
 async def test_each_transaction_has_one_verdict(frame, database, verdicts):
-    snapshot = await last_look(recorded("citus/in-doubt-transaction", 0, frame), database=database)
+    recording = recorded("citus/in-doubt-transaction", 0, frame)
+    reply(server(recording, 1, "coord-a"), RUNNING)
+    snapshot = await last_look(recording, database=database)
     transactions = {(part.transaction, part.verdict) for part in recovery(snapshot, WORKER_1).prepared}
     assert sorted(verdict for _, verdict in transactions) == verdicts
     assert exported(recovery_gauges.prepared_transactions, snapshot, WORKER_1) == [(3,)]
