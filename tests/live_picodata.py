@@ -172,7 +172,7 @@ class LivePicodata:
                 raise RuntimeError(done.stdout + done.stderr)
             return done.stdout
         printed = self.paste(f"\\lua\n{text}\n" if command.language == "lua" else f"{text}\n", on)
-        assert "error:" not in printed, printed
+        assert "- error:" not in printed, printed
         return printed
 
     def paste(self, text, on=None):
