@@ -122,6 +122,13 @@ class LivePicodata:
         self.instances[name] = instance
         return name
 
+    def configure(self, name, **settings):
+        """Changes `instance` settings in its file, for its next start."""
+        file = self.instances[name].directory / "picodata.yaml"
+        configuration = yaml.safe_load(file.read_text())
+        configuration["instance"] |= settings
+        file.write_text(yaml.safe_dump(configuration, sort_keys=False))
+
     def start(self, *names):
         """Starts stopped or killed instances together, since each may need the others for a quorum."""
         for name in names:

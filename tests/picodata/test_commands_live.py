@@ -73,7 +73,7 @@ class Scene:
 
         eventually(calm, PATIENCE, 0.5)
         assert self.write() == []
-        for router in (ROUTER, self.master("default_2")):
+        for router in (ROUTER, self.members("default_1")[-1]):
             with self.cluster.connect(router) as connection:
                 for table, keys in self.acknowledged.items():
                     lookup = f"SELECT id FROM {table} WHERE id = %s"
@@ -88,6 +88,14 @@ class Scene:
 
     def master(self, replicaset):
         return self.cluster.sql("SELECT current_master_name FROM _pico_replicaset WHERE name = %s", [replicaset])[0][0]
+
+    def expel(self, command, name):
+        cluster = self.cluster
+        (password_file := cluster.directory / "password").write_text(ADMIN_PASSWORD)
+        [(uuid,)] = cluster.sql("SELECT uuid FROM _pico_instance WHERE name = %s", [name])
+        peer = cluster.instances[ROUTER].address("iproto")
+        cluster.run(command, uuid=uuid, iproto_address=peer, password_file=str(password_file))
+        del cluster.instances[name]
 
     def lua(self, command, on, **facts):
         printed = self.cluster.run(command, on, **facts)
@@ -252,6 +260,7 @@ def test_memory_that_is_full(scene):
     assert commands.RAISE_MEMORY.text() in advice.fix
     for member in reversed(members):
         scene.follow(advice, on=member)
+        scene.cluster.configure(member, memtx={"memory": "96M"})
     assert scene.write(30, "y" * 3000) == []
     assert "MemoryHigh" not in found(scene.look())
     scene.cluster.lua("box.space.ballast:truncate()", on=members[0])
@@ -282,23 +291,16 @@ def test_a_truncate_completes_when_the_replicaset_is_back(scene):
     scene.assert_mended()
 
 
-def test_a_replica_that_is_gone_is_replaced_and_a_master_cannot_be_expelled(scene, tmp_path):
+def test_a_replica_that_is_gone_is_replaced_and_a_master_cannot_be_expelled(scene):
     cluster, (master, replica) = scene.cluster, scene.members("default_2")
-    (password_file := tmp_path / "password").write_text(ADMIN_PASSWORD)
-
-    def expel(name):
-        [(uuid,)] = cluster.sql("SELECT uuid FROM _pico_instance WHERE name = %s", [name])
-        peer = cluster.instances[ROUTER].address("iproto")
-        cluster.run(commands.EXPEL, uuid=uuid, iproto_address=peer, password_file=str(password_file))
 
     cluster.stop(replica, master)
     with pytest.raises(RuntimeError, match="attempt to expel replicaset master"):
-        expel(master)
+        scene.expel(commands.EXPEL, master)
     cluster.start(master)
     eventually(lambda: "ReplicasetOffline" not in found(scene.look()), PATIENCE)
     assert scene.until("InstanceOffline").subject.instance_name == replica
-    expel(replica)
-    del cluster.instances[replica]
+    scene.expel(commands.EXPEL, replica)
     scene.until("InstanceCountNotMultiple")
     cluster.add()
     scene.assert_mended()
@@ -318,3 +320,13 @@ def test_a_locked_user_is_unlocked(scene):
     assert not any(map(logs_in, [*["wrong"] * 4, cluster.password]))
     cluster.run(commands.UNLOCK_USER, user="Night watch")
     assert logs_in(cluster.password)
+
+
+def test_a_drained_replicaset_is_removed(scene):
+    """Last, as the cluster stays smaller."""
+    scene.cluster.run(commands.ZERO_WEIGHT, replicaset="default_2")
+    scene.cluster.run(commands.APPLY_WEIGHTS)
+    scene.assert_mended(allowed={"ReplicasetZeroWeight"})
+    for member in reversed(scene.members("default_2")):
+        scene.expel(commands.EXPEL_BY_FORCE, member)
+    scene.assert_mended()

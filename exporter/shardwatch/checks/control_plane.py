@@ -24,7 +24,7 @@ def _missing_voters(cluster: Cluster, group: RaftGroup) -> list[str]:
     unit=Unit.FLAG,
     metric="raft_leaderless",
     blocks_load=BlocksLoad.UNLESS_PASSED,
-    caused_by=(Cause("ReplicasetOffline"),),
+    caused_by=(Cause("ReplicasetOffline"), Cause("SyncQuorumLost")),
     summary="There is no Raft leader",
     says=(
         "{scope} has no Raft leader.",
@@ -57,6 +57,7 @@ def no_leader(group: RaftGroup, view: View) -> Result:
         Cause("ReplicasetReadOnly"),
         Cause("MultipleMasters"),
         Cause("SyncReplicaMissing"),
+        Cause("SyncQuorumLost"),
     ),
     summary="One more failure ends the Raft quorum",
     says=(

@@ -13,8 +13,9 @@ class Failures(NamedTuple):
     times: int = 0  # not counting clean shutdowns
     new: int = 0  # of those, the ones that the latest poll has shown
     is_down: bool = False
-    return_expected: bool = False  # we saw it go down, so its next start is no news
+    return_expected: bool = False  # we saw it go down or change its version, so its next start is no news
     incarnation: int | None = None
+    version: str = ""
     seen_at: float = -math.inf  # when it last told its uptime
     # A restart between two polls may have been a clean one. It counts only if another follows within `LOOK_BACK`.
     restarted_unseen_at: float = -math.inf
@@ -32,7 +33,9 @@ def _after_poll(old: Failures, instance: Instance, down: bool, now: float) -> Fa
     starts = _starts(old, instance, now)
     fell = down and (starts > 0 or not old.is_down) and not instance.clean_stop
     times, unseen_at, uncounted = old.times + fell, old.restarted_unseen_at, old.uncounted
-    if (unseen := starts - old.return_expected) > 0:
+    upgraded = bool(old.version and instance.version) and old.version != instance.version
+    return_expected = old.return_expected or upgraded
+    if (unseen := starts - return_expected) > 0:
         follows_another = now - unseen_at < LOOK_BACK
         if follows_another or unseen > 1:
             times, uncounted = times + unseen + (uncounted if follows_another else 0), 0
@@ -44,8 +47,9 @@ def _after_poll(old: Failures, instance: Instance, down: bool, now: float) -> Fa
         new=times - old.times,
         # Silence alone is neither a failure nor a recovery.
         is_down=down or (old.is_down and not instance.reachable),
-        return_expected=down or (old.return_expected and not starts),
+        return_expected=down or (return_expected and not starts),
         incarnation=old.incarnation if instance.incarnation is None else instance.incarnation,
+        version=instance.version or old.version,
         seen_at=old.seen_at if instance.uptime is None else now,
         restarted_unseen_at=unseen_at,
         uncounted=uncounted,

@@ -39,6 +39,11 @@ def is_exhausted(memory: Memory) -> bool:
     return _committed(memory) > _EXHAUSTED
 
 
+def may_be_exhausted(memory: Memory) -> bool:
+    """With large rows, a second claim can lie unused: the one that small rows began."""
+    return is_exhausted(memory._replace(arena_used=memory.arena_used + _CLAIM_BYTES))
+
+
 def _is_fragmented(memory: Memory) -> bool:
     return _free_in_slabs(memory) > _FRAGMENTED * memory.quota
 

@@ -7,6 +7,8 @@ from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, Result, Unk
 from shardwatch.checks.scopes import REPLICASET, TIER
 from shardwatch.model import Feature, Purpose, Replicaset, Tier
 
+_BEFORE_STOPPING = "Do not stop {replicaset} until `shardwatch can-remove` says yes."
+
 
 def _factor_is_known(tier: Tier, view: View) -> Unknown | None:
     return None if tier.replication_factor else Unknown(view.cluster.why_unknown("weights"))
@@ -79,15 +81,13 @@ def _state_of_drain(replicaset: Replicaset, view: View) -> tuple[str, str]:
     """What a weight of 0 means for its data just now, and the next step if there is one."""
     held = buckets_held(view.cluster.tier_of(replicaset.subject), replicaset, view.history)
     if held == 0:
-        return "The other replicasets carry its share.", ""
+        return "The other replicasets carry its share.", _BEFORE_STOPPING if replicaset.draining else ""
     if replicaset.offline:
         return "It is offline, so the data that it still holds cannot move.", "Keep its data files, and bring it back."
-    if replicaset.buckets and replicaset.buckets.pinned:
-        return "Its pinned buckets cannot move.", "Unpin the buckets of {replicaset}, or it will never be empty."
     if held is not None and Feature.TRUSTING_STORAGE in view.cluster.features:
         cost = "Its buckets have yet to move, and rows that are written meanwhile can be lost."
         return cost, "Hold writes, and keep {replicaset} running, until `shardwatch wait` returns."
-    return "It may still hold data.", "Keep {replicaset} running until it is empty."
+    return "It may still hold data.", _BEFORE_STOPPING
 
 
 @check(
@@ -115,7 +115,7 @@ def zero_weight(replicaset: Replicaset, view: View) -> Result:
     hold=minutes(10),
     unit=Unit.FLAG,
     metric="replicaset_intended_zero_weight",
-    caused_by=(Cause("TierNotBootstrapped"),),
+    caused_by=(Cause("TierNotBootstrapped"), Cause("DrainBlocked")),
     summary="A replicaset is meant to hold no data",
     says=("{replicaset} has weight 0: {why}.", "{cost}"),
     fix="Nothing, if that is intended.",

@@ -1,8 +1,8 @@
 """Does each master that runs take the writes that it is sent?"""
 
 from shardwatch.checks.catalogue import BlocksLoad, Cause, Severity, Unit, View, check, minutes
-from shardwatch.checks.memory import is_exhausted
-from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, Result, Unknown
+from shardwatch.checks.memory import is_exhausted, may_be_exhausted
+from shardwatch.checks.results import NOT_APPLICABLE, WELL, GaveWay, Measure, Result, Unknown
 from shardwatch.checks.scopes import INSTANCE, REPLICASET
 from shardwatch.checks.write_outcomes import QUIET_SECONDS, WriteOutcomes, failing_lately, write_outcomes
 from shardwatch.model import Instance, Replicaset
@@ -23,11 +23,19 @@ def _without_counters(instance: Instance, view: View) -> Result:
     return NOT_APPLICABLE
 
 
+def _known_cause(instance: Instance) -> GaveWay | None:
+    if instance.write_quorum and instance.write_quorum.connected < instance.write_quorum.needed:
+        return GaveWay("SyncQuorumLost")
+    return GaveWay("ReplicasetReadOnly") if instance.read_only and instance.writes else None
+
+
 def _proved_reason(instance: Instance, outcomes: WriteOutcomes, view: View) -> tuple[str, str] | None:
     """A word for a label, and a phrase."""
-    now, was_open = view.cluster.at, instance.subject in view.open
-    if instance.memory and is_exhausted(instance.memory) and failing_lately(outcomes, now):
-        return "memory", "its memory quota is used up"
+    now, was_open = view.cluster.at, view.open.get(instance.subject, {}).get("reason") == "storage"
+    if memory := instance.memory:
+        all_fail = may_be_exhausted(memory) and _stopped(outcomes, _PROOF, now)
+        if all_fail or (is_exhausted(memory) and failing_lately(outcomes, now)):
+            return "memory", "its memory quota is used up"
     others_work = outcomes.stoppage.succeeded_elsewhere >= _PROOF
     if _stopped(outcomes, 1 if was_open else _PROOF, now) and (others_work or was_open):
         return "storage", "its storage fails them all, while other masters write"
@@ -49,6 +57,8 @@ def _proved_reason(instance: Instance, outcomes: WriteOutcomes, view: View) -> t
 )
 def writes_refused(instance: Instance, view: View) -> Result:
     """1 if a master says that it takes no writes, or fails them for a cause that is not the application's."""
+    if cause := _known_cause(instance):
+        return cause if instance.subject in view.open else NOT_APPLICABLE
     if refusal := instance.write_refusal:
         return Measure(1, {"reason": refusal.reason, "variant": refusal.reason, "why": refusal.detail})
     if (outcomes := view.history[write_outcomes].get(instance.name)) is None:
@@ -57,7 +67,7 @@ def writes_refused(instance: Instance, view: View) -> Result:
         reason, why = proved
         return Measure(1, {"reason": reason, "variant": reason, "why": why})
     was = view.open.get(instance.subject, {}).get("reason")
-    has_room_again = was == "memory" and instance.memory is not None and not is_exhausted(instance.memory)
+    has_room_again = was == "memory" and instance.memory is not None and not may_be_exhausted(instance.memory)
     has_succeeded = outcomes.has_written and not outcomes.stoppage.failed
     if was in ("memory", "storage") and not has_room_again and not has_succeeded:
         return Unknown("no write has succeeded there since")

@@ -111,7 +111,6 @@ class Instance:
     reachable: bool | None  # None if it has no address to call, and is known only through its peers
     address: str = ""  # host:port, as we call it
     host: str = ""  # as the cluster advertises it
-    silence: str = ""  # the former name of `unreachable_reason`
     unreachable_reason: str = ""
     port_closed: bool = False  # our connection was refused: unlike silence, evidence that it is not running
     own_trouble: bool = False  # we could not ask, through no fault of the server
@@ -142,15 +141,11 @@ class Instance:
     write_refusal: WriteRefusal | None = None
     write_quorum: WriteQuorum | None = None  # None unless it is a master with synchronous tables
     recovery: Recovery | None = None
+    backup_age: float | None = None  # on a master, in a system that backs up the whole cluster at once
     sessions: Sessions | None = None
     limits: Limits | None = None  # None on a standby
     config_trouble: str | None = None  # a phrase if it could not apply its config; None if it does not tell
     metrics_url: str = ""
-
-    def __post_init__(self) -> None:
-        reason = self.unreachable_reason or self.silence
-        object.__setattr__(self, "silence", reason)
-        object.__setattr__(self, "unreachable_reason", reason)
 
     @property
     def name(self) -> str:

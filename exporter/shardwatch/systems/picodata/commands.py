@@ -91,6 +91,8 @@ EXPEL = Command(
     "picodata expel {uuid:shell} --peer admin@{iproto_address:shell} --password-file {password_file:shell}",
     destroys_data=True,
 )
+# Only for a replicaset that runs and has been drained.
+EXPEL_BY_FORCE = Command("expel_by_force", "shell", f"{EXPEL.template} --force", destroys_data=True)
 CREATE_BUCKET = Command(
     "create_bucket", "lua", "require('vshard').storage.bucket_force_create({bucket:integer});", destroys_data=True
 )

@@ -86,7 +86,7 @@ def _failing(protocol: str, errors: Errors) -> Iterator[Gap]:
         return
     address, error = next(iter(errors.values()))
     if isinstance(error, LoginRefused):
-        fix = "Correct the password, or unlock the user as the runbook shows."
+        fix = error.fix or "Correct the password."
     elif isinstance(error, OwnTrouble):
         fix = "The cause is on the host where shardwatch runs, and not in the cluster."
     elif isinstance(error, Unsafe):

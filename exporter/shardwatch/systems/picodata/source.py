@@ -32,8 +32,7 @@ _WEIGHTS_KEY = "picodata.weights.1"
 
 
 class Picodata:
-    def __init__(self, settings: ClusterSettings, network: Network, notes: Notes | None) -> None:
-        notes = notes or Notes()
+    def __init__(self, settings: ClusterSettings, network: Network, notes: Notes) -> None:
         self._settings = settings
         self._network = network
         self._notes = notes

@@ -118,6 +118,7 @@ def _instance(readings: Readings, reading: InstanceReading, in_replicaset: _InRe
     iproto = parse_endpoint(member.addresses.get("iproto", ""))
     read_only = metrics.page.value("tnt_read_only") if metrics else None
     errors = [] if reading.answered else list(filter(None, (reading.sql_error, reading.http_error)))
+    is_master = topology.master(row.replicaset_name) == row.name
     missed = in_replicaset.missed_by_peers or row.name in readings.listing.missed_masters
     return Instance(
         Subject(row.tier, row.replicaset_name, row.name),
@@ -151,9 +152,19 @@ def _instance(readings: Readings, reading: InstanceReading, in_replicaset: _InRe
         system_memory=metrics and metrics.system_memory,
         load=metrics and metrics.load,
         requests=metrics and metrics.requests,
-        writes=metrics.writes if metrics and topology.master(row.replicaset_name) == row.name else None,
+        writes=metrics.writes if metrics and is_master else None,
+        backup_age=_backup_age(readings, reading) if is_master else None,
         metrics_url=reading.metrics_url,
     )
+
+
+def _backup_age(readings: Readings, reading: InstanceReading) -> float | None:
+    """Since the last BACKUP statement began, by the server's own clock if it tells that."""
+    began = (readings.topology.properties or {}).get("last_backup_timestamp") or ""
+    if not began.isdecimal() or len(began) > 18:
+        return None
+    now = reading.health.timestamp if reading.health and reading.health.timestamp else readings.at
+    return max(now - int(began), 0)
 
 
 def _raft(readings: Readings, reading: InstanceReading) -> Raft | None:
