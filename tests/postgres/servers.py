@@ -18,6 +18,8 @@ from shardwatch.checks import Severity
 from shardwatch.polling.observer import Observer
 from shardwatch.settings import ClusterSettings, Password, Tuning
 from shardwatch.systems.postgres.grants import grants
+from shardwatch.transports import Sql
+from shardwatch.transports.allow_list import nothing
 from shardwatch.transports.sockets import Sockets
 
 USER, PASSWORD = "shardwatch", "p@:/#?%=& '\"\\é"
@@ -176,7 +178,7 @@ class Watch:
         return eventually(findings, interval=0.2)[0]
 
     def ask(self, at, query):
-        return self._runner.run(self.network.sql(at, query))
+        return self._runner.run(self.network.ask(at, Sql("test", query, keep=nothing)))
 
     def instance(self, name):
         return next(instance for instance in self.snapshot.cluster.instances if instance.name == name)
