@@ -65,8 +65,9 @@ class Server:
         done = subprocess.run(command, capture_output=True, text=True, timeout=120, **self._surroundings)
         assert not done.returncode, done.stderr
 
-    def create(self, settings=""):
-        self.run("initdb", "-D", self.data, "-U", "postgres", "-E", "UTF8", "--no-locale", "-N", "--wal-segsize=1")
+    def create(self, settings="", *, checksums=False):
+        options = ["-E", "UTF8", "--no-locale", "-N", "--wal-segsize=1", *(["--data-checksums"] if checksums else [])]
+        self.run("initdb", "-D", self.data, "-U", "postgres", *options)
         with open(self.data / "postgresql.conf", "a") as file:
             file.write(_SETTINGS + settings)
         (self.data / "pg_hba.conf").write_text(_ACCESS)

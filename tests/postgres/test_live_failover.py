@@ -6,6 +6,7 @@ import signal
 import threading
 
 import pytest
+from psycopg import sql
 
 from postgres.advice import Ledger, follow, run
 from postgres.servers import IMPATIENT, servers, watching
@@ -261,3 +262,31 @@ def test_how_far_back_the_cluster_can_be_restored(trio, primary, ledger):
         eventually(lambda: age() > 0)
         assert all(0 <= value < 600 for _, value in restore_gauges.backup_age(watch.snapshot))
         assert len(list(restore_gauges.backup_age(watch.snapshot))) == 2
+
+
+def test_the_archive_fails(primary, ledger):
+    def switch():
+        ledger.write(primary)
+        primary.sql("SELECT pg_switch_wal()")
+
+    with watching(primary) as watch:
+        primary.set("archive_command", "false")
+        eventually(lambda: switch() or not run(commands.SHOW_ARCHIVER, primary).endswith("|"), interval=0.5)
+        watch.sees("ArchiveFailing")
+        primary.sql("ALTER SYSTEM RESET archive_command")
+        run(commands.RELOAD, primary)
+        switch()
+        watch.sees()
+    assert ledger.is_whole_on(primary)
+
+
+def test_an_application_leaves_a_transaction_prepared(primary, ledger):
+    gid = "pay'ment {0} %s \\ «42»"
+    primary.sql("BEGIN", "INSERT INTO ledger DEFAULT VALUES", sql.SQL("PREPARE TRANSACTION {}").format(gid))
+    with watching(primary) as watch:
+        finding = watch.sees("InDoubtTransactions")["InDoubtTransactions"]
+        assert (finding.facts["gid"], finding.labels["reason"]) == (gid, "foreign")
+        assert not any(part.is_code for part in finding.fix_passages)
+        run(commands.COMMIT_PREPARED, primary, gid=gid)
+        watch.sees()
+    assert primary.sql("SELECT count(*) FROM ledger") == [(2,)]

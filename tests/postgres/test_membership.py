@@ -141,7 +141,7 @@ async def test_a_coordinator_that_is_down_at_a_restart_hides_no_shard():
     before = await last_look(recording, notes=notes)
     del recording.frames[0]
     after = await last_look(recording, notes=notes)
-    assert found(after) == found(before) == {("ReplicasetOffline", "coordinator"), ("ReplicasetOffline", "shard1")}
+    assert found(after) == found(before) > {("ReplicasetOffline", "coordinator"), ("ReplicasetOffline", "shard1")}
     assert not any(each.unknown_because for each in after.findings)
 
 

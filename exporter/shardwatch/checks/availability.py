@@ -136,7 +136,7 @@ def instance_offline(instance: Instance, view: View) -> Result:
     metric="instance_unreachable",
     agreement=Agreement.ALL,
     blocks_load=BlocksLoad.UNLESS_PASSED,
-    caused_by=(Cause("ClusterUnreachable"), Cause("ReplicasetOffline"), Cause("RaftNoLeader")),
+    caused_by=(Cause("ClusterUnreachable"), Cause("ReplicasetOffline"), Cause("RaftNoLeader"), Cause("AllRoutersDown")),
     summary="Only shardwatch cannot reach an instance",
     says=(
         "shardwatch cannot reach {instance_name} at {address}: {why}.",

@@ -45,6 +45,43 @@ def missing_sync_standbys(instance: Instance, view: View) -> Result:
 
 
 @check(
+    "SyncReplicaStalled",
+    scope=INSTANCE,
+    severity=Severity.CRITICAL,
+    hold=25,
+    unit=Unit.SECONDS,
+    metric="instance_commit_wait_seconds",
+    above=10,
+    needs=Feature.RECOVERY,
+    blocks_load=BlocksLoad.IF_FOUND,
+    summary="A synchronous standby is connected but confirms nothing, so commits hang",
+    says=(
+        "A commit on {instance_name} has waited {value:duration} for a synchronous standby that is connected.",
+        "Every commit that writes to {replicaset} hangs.",
+        "Commits waiting now: {waiting:count}.",
+    ),
+    fix="Look at the disk and the replay of the synchronous standby of {instance_name}.",
+)
+def commit_wait(instance: Instance, view: View) -> Result:
+    """Seconds for which one commit has waited, although enough synchronous standbys are connected."""
+    is_open = instance.subject in view.open
+    if (recovery := instance.recovery) is None or recovery.waiting_commits is None:
+        if instance.port_closed:
+            return GaveWay("InstanceOffline")
+        return unread(instance, view) if is_open else NOT_APPLICABLE
+    if not recovery.waiting_commits:
+        return WELL
+    if (recovery.sync_present or 0) < recovery.sync_wanted:
+        return GaveWay("SyncReplicaMissing")
+    if is_open and not recovery.commit_wait:
+        return Unknown("commits wait, and have not been watched for long enough")
+    waited = recovery.commit_wait
+    if is_open:
+        waited = max(waited, float(view.open[instance.subject].get("value") or 0))
+    return Measure(waited, {"waiting": recovery.waiting_commits})
+
+
+@check(
     "ArchiveFailing",
     scope=INSTANCE,
     severity=Severity.WARNING,
@@ -83,6 +120,7 @@ def archive_stalled(instance: Instance, view: View) -> Result:
     caused_by=(
         Cause("MultipleMasters"),
         Cause("SyncReplicaMissing"),
+        Cause("SyncReplicaStalled"),
         Cause("ReplicationBroken"),
         Cause("InstanceOffline", within=REPLICASET),
         Cause("ReplicationLag", within=REPLICASET),

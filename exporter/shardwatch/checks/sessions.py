@@ -11,7 +11,7 @@ from shardwatch.model.limits import Connections, LockQueue
 
 _LONG_QUEUE = 5
 # A commit that hangs on one shard keeps its locks and connections on all of them.
-_HANGING_COMMITS = Cause("SyncReplicaMissing", within=CLUSTER)
+_HANGING_COMMITS = (Cause("SyncReplicaMissing", within=CLUSTER), Cause("SyncReplicaStalled", within=CLUSTER))
 
 
 def _no_reading(instance: Instance, view: View) -> Result:
@@ -33,7 +33,7 @@ def _limit(connections: Connections) -> dict[str, str | float]:
     metric="instance_connections_used_ratio",
     above=0.9,
     needs=Feature.RECOVERY,
-    caused_by=(_HANGING_COMMITS, Cause("LockQueue")),
+    caused_by=(*_HANGING_COMMITS, Cause("LockQueue")),
     summary="A server is running out of connections",
     says=(
         "{instance_name} has {used:count} of the {limit:count} connections that {whose}.",
@@ -47,7 +47,7 @@ def connections_used(instance: Instance, view: View) -> Result:
         return GaveWay("ConnectionsExhausted")
     if instance.sessions is None or (connections := instance.sessions.connections) is None:
         return _no_reading(instance, view)
-    return Measure(connections.used / connections.limit, _limit(connections))
+    return Measure(connections.ratio, _limit(connections))
 
 
 @check(
@@ -60,7 +60,7 @@ def connections_used(instance: Instance, view: View) -> Result:
     metric="instance_connections_exhausted",
     needs=Feature.RECOVERY,
     blocks_load=BlocksLoad.IF_FOUND,
-    caused_by=(_HANGING_COMMITS, Cause("LockQueue")),
+    caused_by=(*_HANGING_COMMITS, Cause("LockQueue")),
     summary="A server has no connection to spare",
     says=(
         "{instance_name} has no connection to spare.",
@@ -118,7 +118,7 @@ _END_IT = "Find the transaction that holds the lock on {instance_name}, and have
     metric="instance_lock_wait_seconds",
     above=10,
     needs=Feature.RECOVERY,
-    caused_by=(_HANGING_COMMITS, Cause("InDoubtTransactions")),
+    caused_by=(*_HANGING_COMMITS, Cause("InDoubtTransactions")),
     summary="A transaction keeps others waiting for a lock",
     says=_QUEUE,
     fix=_END_IT,
@@ -141,7 +141,7 @@ def lock_wait(instance: Instance, view: View) -> Result:
     above=15,
     needs=Feature.RECOVERY,
     blocks_load=BlocksLoad.IF_FOUND,
-    caused_by=(_HANGING_COMMITS,),
+    caused_by=_HANGING_COMMITS,
     summary="Queries hang behind a lock",
     says=(*_QUEUE, "They hang until it ends, and each holds a connection."),
     fix=_END_IT,
@@ -163,7 +163,7 @@ def lock_queue(instance: Instance, view: View) -> Result:
     metric="instance_prepared_transactions_exhausted",
     needs=Feature.RECOVERY,
     blocks_load=BlocksLoad.IF_FOUND,
-    caused_by=(_HANGING_COMMITS,),
+    caused_by=_HANGING_COMMITS,
     summary="A server can prepare no more transactions",
     says=(
         "{instance_name} holds {limit:count} prepared transactions, which is its max_prepared_transactions.",

@@ -12,6 +12,10 @@ class Connections(NamedTuple):
     kind: Literal["server", "database", "role"] = "server"
     name: str = ""  # of that database or role
 
+    @property
+    def ratio(self) -> float:
+        return self.used / self.limit if self.limit else 1.0
+
 
 class LockHolder(NamedTuple):
     """The session at the head of a queue: it holds a lock, and waits for none."""
@@ -34,6 +38,7 @@ class Sessions(NamedTuple):
     connections: Connections | None = None
     refuses_connections: bool = False  # it has told us that it has none to spare
     lock_queues: tuple[LockQueue, ...] | None = None
+    failure: str = ""  # the error, if it fails even our simplest queries through a fault of its own
 
 
 class IdSpace(NamedTuple):

@@ -68,6 +68,8 @@ class Recovery:
     sync_wanted: int = 0  # standbys that must confirm each commit
     sync_present: int | None = 0
     waiting_commits: int | None = None
+    commit_wait: float = 0.0  # seconds for which we have seen the same commit wait for standbys
+    checksum_failures: int | None = None  # None without checksums
     slots: tuple[Slot, ...] | None = ()
     archiving: bool = False
     archive: Archive | None = None
@@ -85,6 +87,7 @@ class Standby(NamedTuple):
     unflushed_bytes: float | None  # the primary's WAL that it lacks; None if that cannot be told
     can_take_over: bool  # it is not delayed on purpose, and the cluster manager may promote it
     upstream: str = ""  # the instance that feeds it, if it streams
+    member_name: str = ""  # as the cluster manager knows it
 
 
 class Manager(NamedTuple):

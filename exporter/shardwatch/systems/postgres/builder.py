@@ -22,6 +22,7 @@ from shardwatch.systems.postgres.standby_memory import Past, Present, StandbyMem
 from shardwatch.systems.postgres.standbys import Link, Links, match
 from shardwatch.systems.postgres.to_model import Followed, Poll, named
 from shardwatch.systems.postgres.wal import WalWatch, sync_wanted
+from shardwatch.systems.postgres.writes import WriteWatch
 from shardwatch.text.wording import listing
 from shardwatch.transports import NotServing
 
@@ -37,6 +38,7 @@ class _ServerWatch:
         self._tables = tables
         self._wal = WalWatch()
         self._sessions = SessionWatch()
+        self._writes = WriteWatch()
         self._limits: tuple[Replies, Limits] | None = None
 
     def follow(self, server: Probe, group: Group, links: Sequence[Link]) -> Followed:
@@ -47,7 +49,9 @@ class _ServerWatch:
                 is_worker = bool(server.citus) and group.routed_to is not None and group.purpose is Purpose.STORAGE
                 self._limits = server.slow_replies, read_limits(server, self._tables, with_partitions=not is_worker)
             limits = self._limits[1]
-        return Followed(self._wal.recovery(server, links), self._sessions.read(server), limits)
+        return Followed(
+            self._wal.recovery(server, links), self._sessions.read(server), limits, self._writes.read(server)
+        )
 
 
 class Builder:

@@ -104,6 +104,16 @@ CANCEL_QUERY = Command(
     "AND wait_event IS DISTINCT FROM 'SyncRep'",
 )
 
+SHOW_LOCK_COUNTS = Command(
+    "show_lock_counts", "sql", "SELECT pid, count(*) AS locks FROM pg_locks GROUP BY 1 ORDER BY 2 DESC LIMIT 5"
+)
+
+# Damage
+
+SHOW_CHECKSUM_FAILURES = Command(
+    "show_checksum_failures", "sql", "SELECT datname, checksum_failures, checksum_last_failure FROM pg_stat_database"
+)
+
 # Numbers that run out
 
 SHOW_ID_HOLDERS = Command(
@@ -128,7 +138,7 @@ ADD_PARTITION = Command(
 
 PATRONI_LIST = Command("patroni_list", "shell", "patronictl list {scope:shell}")
 PATRONI_RESUME = Command("patroni_resume", "shell", "patronictl resume {scope:shell}")
-SWITCHOVER = Command("switchover", "shell", "patronictl switchover {scope:shell} --candidate {candidate:shell} --force")
+SWITCHOVER = Command("switchover", "shell", "patronictl switchover {scope:shell} --candidate {member:shell} --force")
 PATRONI_REINIT = Command(
     "patroni_reinit", "shell", "patronictl reinit {scope:shell} {member:shell} --force", destroys_data=True
 )

@@ -12,6 +12,9 @@ from shardwatch.transports import NoAnswer, RequestError, Row, ServerError, Sql
 
 Replies = Mapping[str, list[Row]]  # by the name of the request
 
+# Out of disk or of memory, which includes the lock table; an I/O error or a missing file; damaged data or indexes.
+_OWN_FAULTS = ("53100", "53200", "58", "XX001", "XX002")
+
 
 class Facts(NamedTuple):
     """What changes only with a restart, a promotion, a reload or a grant."""
@@ -101,6 +104,13 @@ class Probe:
     @property
     def lacks_transaction_manager(self) -> bool:
         return isinstance(self.error, ServerError) and self.error.code == "08006" and "GTM" in str(self.error)
+
+    @property
+    def failure(self) -> str:
+        """The error, if the queries of every poll fail through a fault of the server's own."""
+        if not isinstance(self.error, ServerError) or not self.error.code.startswith(_OWN_FAULTS):
+            return ""
+        return str(self.error) if self.reply(queries.LOAD) is None else ""
 
     @property
     def writable(self) -> bool:

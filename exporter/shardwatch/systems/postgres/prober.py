@@ -9,6 +9,8 @@ from shardwatch.addresses import Endpoint
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems.postgres import queries
 from shardwatch.systems.postgres.cells import flag
+from shardwatch.systems.postgres.limits import keeps_a_stale_default
+from shardwatch.systems.postgres.logins import LoginWatch
 from shardwatch.systems.postgres.probe import Facts, Probe, Replies
 from shardwatch.systems.scheduler import Read, Scheduler
 from shardwatch.transports import (
@@ -57,15 +59,26 @@ class Prober:
         )
         self._expected: dict[Endpoint, list[Sql]] = {}  # the lists that a server had at its last poll
         self._refused: dict[Endpoint, dict[str, RequestError]] = {}  # not asked again until its settings are
+        self._logins: dict[Endpoint, LoginWatch] = {}
 
     def retain(self, endpoints: Container[Endpoint]) -> None:
         self._settings.retain(endpoints)
         self._limits.retain(endpoints)
         self._expected = {at: lists for at, lists in self._expected.items() if at in endpoints}
+        self._logins = {at: watch for at, watch in self._logins.items() if at in endpoints}
         self._refused = {at: errors for at, errors in self._refused.items() if at in endpoints}
 
-    def read_settings_again(self, at: Endpoint) -> None:
-        self._settings.invalidate(at)
+    def needs_new_session(self, server: Probe) -> bool:
+        """Call it once a poll, and close the connection if so."""
+        if not server.readable:
+            self._logins.pop(server.at, None)
+            return False
+        if keeps_a_stale_default(server):
+            self._settings.invalidate(server.at)
+            return True
+        if server.at not in self._logins:
+            self._logins[server.at] = LoginWatch(server.time)
+        return self._logins[server.at].is_due(server)
 
     async def probe(self, at: Endpoint, for_layout: Sequence[Sql] = ()) -> Probe:
         began = self._network.now()

@@ -23,24 +23,31 @@ INSTANCE = _query(
     extract(epoch FROM now() - pg_postmaster_start_time()) AS uptime, pg_conf_load_time() AS configured""",
 )
 # The postmaster outlives the crash of a backend, and the checkpointer does not. A setting of the database reaches only
-# new sessions, so ours would not show it.
+# new sessions, so ours would not show it. `outcomes` has a letter for each of the latest transactions that wrote:
+# committed, aborted or in progress.
 LOAD = _query(
     "load",
     "xact_commit xact_rollback active_ms database_limit database_read_only catalog_changes slots prepared "
-    "clients database_clients senders patroni_sessions waiting_for_standby waiting_for_lock since_recovery",
+    "clients database_clients senders patroni_sessions waiting_for_standby waiting_for_lock since_recovery "
+    "first_waiting_commit checksum_failures next_xid outcomes",
     """SELECT s.xact_commit, s.xact_rollback, to_jsonb(s) ->> 'active_time' AS active_ms,
-    (SELECT datconnlimit FROM pg_database WHERE oid = s.datid) AS database_limit,
+    to_jsonb(s) ->> 'checksum_failures' AS checksum_failures, x.next_xid,
+    (SELECT string_agg(left(txid_status(x.next_xid - n), 1), '' ORDER BY n) FROM generate_series(1, 32) n
+        WHERE x.next_xid > n + 2) AS outcomes,
+    (SELECT CASE WHEN datallowconn THEN datconnlimit ELSE 0 END FROM pg_database WHERE oid = s.datid) AS database_limit,
     (SELECT split_part(c, '=', 2)::bool FROM pg_db_role_setting, unnest(setconfig) c
         WHERE setrole = 0 AND setdatabase = s.datid AND c ~ '^default_transaction_read_only=') AS database_read_only,
     pg_stat_get_tuples_inserted(1249) + pg_stat_get_tuples_updated(1249) + pg_stat_get_tuples_deleted(1249)
         + pg_stat_get_tuples_updated(1259) + pg_stat_get_tuples_updated(2610) AS catalog_changes,
     (SELECT count(*) FROM pg_replication_slots) AS slots, (SELECT count(*) FROM pg_prepared_xacts) AS prepared, a.*
-    FROM pg_stat_database s, (SELECT
+    FROM pg_stat_database s, (SELECT CASE WHEN current_setting('server_version_num')::int >= 130000
+        THEN txid_snapshot_xmax(txid_current_snapshot()) END AS next_xid) x, (SELECT
         count(*) FILTER (WHERE backend_type = 'client backend') AS clients,
         count(*) FILTER (WHERE backend_type = 'client backend' AND datname = current_database()) AS database_clients,
         count(*) FILTER (WHERE backend_type = 'walsender') AS senders,
         count(*) FILTER (WHERE application_name ~ '^Patroni') AS patroni_sessions,
         count(*) FILTER (WHERE wait_event = 'SyncRep') AS waiting_for_standby,
+        min(query_start) FILTER (WHERE wait_event = 'SyncRep') AS first_waiting_commit,
         count(*) FILTER (WHERE wait_event_type = 'Lock') AS waiting_for_lock,
         extract(epoch FROM now() - max(backend_start) FILTER (WHERE backend_type = 'checkpointer')) AS since_recovery
         FROM pg_stat_activity) a
@@ -72,9 +79,8 @@ SLOTS = _query(
 )
 ARCHIVER = _query(
     "archiver",
-    "since_success ready oldest_ready next_xid",
-    """SELECT extract(epoch FROM now() - last_archived_time) AS since_success, ready, oldest_ready,
-    pg_snapshot_xmax(pg_current_snapshot()) AS next_xid
+    "since_success ready oldest_ready",
+    """SELECT extract(epoch FROM now() - last_archived_time) AS since_success, ready, oldest_ready
     FROM pg_stat_archiver, (SELECT count(*) AS ready, extract(epoch FROM now() - min(modification)) AS oldest_ready
         FROM pg_ls_archive_statusdir() WHERE name ~ '[.]ready$') d""",
 )

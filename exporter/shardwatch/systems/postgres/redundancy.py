@@ -123,7 +123,7 @@ def _standby(name: str, link: Link | None, names: Mapping[Endpoint, str], *, can
     if link is None or link.lag is None:
         return Standby(name, False, False, link.unflushed if link else None, can_take_over)
     unflushed = None if link.unflushed is None else max(link.unflushed, 0)
-    return Standby(name, True, link.synchronous, unflushed, can_take_over, names[link.upstream])
+    return Standby(name, True, link.synchronous, unflushed, can_take_over, names[link.upstream], link.name)
 
 
 def _lacks_its_patroni(server: Probe) -> bool:

@@ -33,6 +33,8 @@ ANY_LAYOUT: Mapping[str, str] = {
     "address to the config.",
     "SyncReplicaMissing": f"Start the standby of {{instance_name}}, and the commits complete. If it runs, compare "
     f"{run.SHOW_STANDBYS} on {{instance_name}} with synchronous_standby_names.",
+    "SyncReplicaStalled": f"Run {run.SHOW_STANDBYS} on {{instance_name}}. On the synchronous standby, look at the "
+    f"disk, and see whether replay is paused with {run.IS_REPLAY_PAUSED}.",
     "FailoverWouldLoseData": f"See which standbys are connected, with {run.SHOW_STANDBYS} on {{instance_name}}, and "
     "look at their disks and network. Do not fail over until one has caught up.",
     "ArchiveFailing": "Read the log of {instance_name} for the archiver's error; a command that hangs logs none. "
@@ -129,6 +131,7 @@ def under_patroni(scope: str) -> Mapping[str, str]:
         "ReplicationBroken": f"{look}, and read the logs of Patroni and PostgreSQL on {{members}}.",
         "SyncReplicaMissing": f"{look}, and start Patroni on a standby that is missing. Do not change "
         "synchronous_standby_names by hand.",
+        "Switchover": f"Run {run.SWITCHOVER} first.",
         "PatroniPaused": f"If the maintenance is over, run {_filled(run.PATRONI_RESUME, scope=scope)} on a member of "
         "{replicaset}.",
         "PatroniNotRunning": f"Read Patroni's log on {{instances}}, and start it there. {look} to see it rejoin.",

@@ -20,10 +20,11 @@ class SessionWatch:
     def read(self, server: Probe) -> Sessions:
         rows = server.reply(queries.LOCK_WAITS)
         if rows is None:
-            return Sessions(_connections(server))
+            return Sessions(connections(server), failure=server.failure)
         now = server.time
         self._blocking = {key: seen for key, seen in self._blocking.items() if now - seen[1] < _MEMORY_SECONDS}
-        return Sessions(_connections(server), lock_queues=tuple(self._timed(queue, now) for queue in _queues(rows)))
+        queues = tuple(self._timed(queue, now) for queue in _queues(rows)) if rows else ()
+        return Sessions(connections(server), lock_queues=queues, failure=server.failure)
 
     def _timed(self, queue: LockQueue, now: float) -> LockQueue:
         if not queue.holder.started:
@@ -34,19 +35,19 @@ class SessionWatch:
         return queue._replace(seconds=now - since)
 
 
-def _connections(server: Probe) -> Connections | None:
+def connections(server: Probe) -> Connections | None:
     load, facts = server.row(queries.LOAD), server.facts
     clients = integer(load, "clients")
     if not facts.is_monitor or clients is None or not facts.max_clients:
         return None
     limits = [Connections(clients, facts.max_clients)]
-    if (limit := integer(load, "database_limit") or 0) > 0:
+    if (limit := integer(load, "database_limit")) is not None and limit >= 0:
         limits.append(Connections(integer(load, "database_clients") or 0, limit, "database"))
     for row in server.reply(queries.ROLE_CONNECTIONS) or ():
         if (limit := integer(row, "role_limit") or 0) > 0:
             limits.append(Connections(integer(row, "used") or 0, limit, "role", text(row, "name")))
     # A role that has used up a small limit must not hide a server that is full too.
-    return max(limits, key=lambda each: (min(each.used / each.limit, 1), each.kind != "role"))
+    return max(limits, key=lambda each: (min(each.ratio, 1), each.kind != "role"))
 
 
 def _queues(rows: list[Row]) -> Iterator[LockQueue]:

@@ -12,7 +12,6 @@ from shardwatch.systems.postgres import remedies
 from shardwatch.systems.postgres.builder import Builder, Built
 from shardwatch.systems.postgres.gaps import gaps, why_no_details
 from shardwatch.systems.postgres.layout import Group, Probes
-from shardwatch.systems.postgres.limits import keeps_a_stale_default
 from shardwatch.systems.postgres.members import Members
 from shardwatch.systems.postgres.patroni import PatroniApi, Report
 from shardwatch.systems.postgres.probe import Probe
@@ -129,10 +128,8 @@ class Postgres:
     async def _retain(self, groups: Sequence[Group], servers: Probes) -> None:
         self._prober.retain(servers)
         self._patroni.retain({group.name for group in groups})
-        reconnecting = [at for at, server in servers.items() if keeps_a_stale_default(server)]
-        for at in reconnecting:
-            self._prober.read_settings_again(at)
-        await self._network.retain(servers.keys() - reconnecting | self._patroni.endpoints)
+        kept = {at for at, server in servers.items() if not self._prober.needs_new_session(server)}
+        await self._network.retain(kept | self._patroni.endpoints)
 
     def _unreachable(self, probes: Probes, started: float) -> Cluster:
         return Cluster(

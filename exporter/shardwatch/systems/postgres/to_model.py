@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shardwatch.addresses import Endpoint
 from shardwatch.model import Instance, Load, Purpose, Replicaset, State, Subject
-from shardwatch.model.instance import Requests
+from shardwatch.model.instance import Requests, Writes
 from shardwatch.model.limits import Limits, Sessions
 from shardwatch.model.recovery import Recovery, Redundancy, StaleMetadata
 from shardwatch.systems.postgres import queries
@@ -28,6 +28,7 @@ class Followed(NamedTuple):
     recovery: Recovery
     sessions: Sessions
     limits: Limits | None
+    writes: Writes | None
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,11 @@ class Poll:
                 confirmed_down=server.silent and self._missed(group, link),
                 declared=declared,
                 lag=lag,
-                sessions=Sessions(refuses_connections=True) if _is_full(server) else None,
+                sessions=_sessions_of_unread(server),
             )
-        recovery, sessions, limits = self.followed[node.at]
-        lost_stream = server.lost_stream
+        recovery, sessions, limits, writes = self.followed[node.at]
+        # Where every member is a standby, there is nothing to stream from.
+        lost_stream = server.lost_stream and not all(self.probes[each.at].standby for each in group.nodes)
         return Instance(
             subject,
             reachable=True,
@@ -101,6 +103,7 @@ class Poll:
             lag=lag,
             load=_load(server),
             requests=_requests(server),
+            writes=writes,
             write_refusal=write_refusal(server, limits) if limits else None,
             recovery=self._with_layout(recovery, node, promoted=redundancy.promoted == node.name),
             sessions=sessions,
@@ -155,9 +158,11 @@ def _unaddressed(group: Group, name: str, link: Link) -> Instance:
     return Instance(subject, None, host=link.host, confirmed_down=link.lag is None, read_only=True, lag=link.lag)
 
 
-def _is_full(server: Probe) -> bool:
-    """A limit on our own role says nothing of the application's."""
-    return isinstance(server.error, TooManyConnections) and "for role" not in str(server.error)
+def _sessions_of_unread(server: Probe) -> Sessions | None:
+    # A limit on our own role says nothing of the application's.
+    if isinstance(server.error, TooManyConnections) and "for role" not in str(server.error):
+        return Sessions(refuses_connections=True)
+    return Sessions(failure=server.failure) if server.failure else None
 
 
 def _load(server: Probe) -> Load | None:

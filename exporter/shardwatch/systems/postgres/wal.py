@@ -35,15 +35,20 @@ class WalWatch:
         self._first_position: float | None = None
         self._next_xid: str | None = None
         self._last_commit = 0.0  # the poll that last showed a new one
+        self._waiting: tuple[str | None, float] = None, 0.0  # the commit that has waited longest, and since when
 
     def recovery(self, server: Probe, links: Iterable[Link]) -> Recovery:
-        senders = server.reply(queries.SENDERS)
+        senders, load = server.reply(queries.SENDERS), server.row(queries.LOAD)
+        if load.get("first_waiting_commit") != self._waiting[0]:
+            self._waiting = load.get("first_waiting_commit"), server.time
         return Recovery(
             prepared=server.prepared,
             max_prepared=server.facts.max_prepared,
             sync_wanted=sync_wanted(server),
             sync_present=None if senders is None else sum(r.get("sync_state") in ("sync", "quorum") for r in senders),
-            waiting_commits=integer(server.row(queries.LOAD), "waiting_for_standby"),
+            waiting_commits=integer(load, "waiting_for_standby"),
+            commit_wait=server.time - self._waiting[1] if self._waiting[0] else 0.0,
+            checksum_failures=integer(load, "checksum_failures"),
             slots=self._slots.read(server),
             archiving=server.archiving,
             archive=self._archive(server) if server.archiving else None,
@@ -77,8 +82,9 @@ class WalWatch:
         if backlog is None or (backlog and oldest is None):
             return None
         oldest, since_success = max(oldest or 0, 0), number(row, "since_success")
-        if row.get("next_xid") is None or row.get("next_xid") != self._next_xid:
-            self._next_xid, self._last_commit = row.get("next_xid"), server.time
+        next_xid = server.row(queries.LOAD).get("next_xid")
+        if next_xid is None or next_xid != self._next_xid:
+            self._next_xid, self._last_commit = next_xid, server.time
         restorable_age = None
         if since_success is not None:
             all_archived = not backlog and self._last_commit < server.time - since_success
