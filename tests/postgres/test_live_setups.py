@@ -86,6 +86,7 @@ def coordinator(trio, primary):
             "CREATE FOREIGN DATA WRAPPER cold_storage",
             "CREATE SERVER other FOREIGN DATA WRAPPER cold_storage OPTIONS (host '127.0.0.1', port '1')",
             f"CREATE SERVER shard FOREIGN DATA WRAPPER postgres_fdw OPTIONS (port '{primary.port}', dbname 'postgres')",
+            "CREATE USER MAPPING FOR postgres SERVER shard",
             "CREATE TABLE events (day int) PARTITION BY RANGE (day)",
             "CREATE FOREIGN TABLE old PARTITION OF events FOR VALUES FROM (0) TO (5) SERVER other",
             "CREATE FOREIGN TABLE recent PARTITION OF events FOR VALUES FROM (5) TO (9) SERVER shard",

@@ -7,8 +7,8 @@ a look for another.
 from collections.abc import Mapping
 from functools import lru_cache
 
-from shardwatch.advice import Command, literal
 from shardwatch.systems.postgres import commands as run
+from shardwatch.systems.postgres.layout import filled, prose
 
 _LOOK_FOR_A_PRIMARY = (
     f"First run {run.IS_STANDBY} on every standby of {{replicaset}}. If one has been promoted, keep the former primary "
@@ -74,12 +74,12 @@ _RECOVERING = (
 
 
 def recovering(instances: str) -> Mapping[str, str]:
-    step = _RECOVERING.format(instances=literal(instances))
+    step = _RECOVERING.format(instances=prose(instances))
     return dict.fromkeys(("ReplicasetOffline", "ReplicasetReadOnly", "InstanceOffline"), step)
 
 
 def after_promotion(promoted: str, former: str) -> Mapping[str, str]:
-    step = literal(
+    step = prose(
         f"{promoted} has been promoted. Keep {former} down, or there will be two primaries, and route writes to "
         f"{promoted}."
     )
@@ -88,7 +88,7 @@ def after_promotion(promoted: str, former: str) -> Mapping[str, str]:
 
 def former_primary(primary: str) -> Mapping[str, str]:
     return {
-        "InstanceOffline": f"Keep {{instance_name}} down: {literal(primary)} is the primary now, and there would be "
+        "InstanceOffline": f"Keep {{instance_name}} down: {prose(primary)} is the primary now, and there would be "
         "two. Clone it again as a standby, as the runbook says."
     }
 
@@ -96,16 +96,16 @@ def former_primary(primary: str) -> Mapping[str, str]:
 def read_only_database(database: str) -> Mapping[str, str]:
     return {
         "WritesRefused:read_only_database": f"{_WHO_SET_IT} If its disk has room and it is the rightful primary, run "
-        f"{_filled(run.ALLOW_WRITES_IN_DATABASE, database=database)} on {{instance_name}}, and have clients reconnect."
+        f"{filled(run.ALLOW_WRITES_IN_DATABASE, database=database)} on {{instance_name}}, and have clients reconnect."
     }
 
 
 def accepting(cluster: str, replicaset: str, scope: str) -> Mapping[str, str]:
-    accept = _filled(run.ACCEPT, cluster=cluster, replicaset=replicaset)
+    accept = filled(run.ACCEPT, cluster=cluster, replicaset=replicaset)
     accept = f"If that is meant to be, run {accept} where shardwatch runs."
     look, restore = f"{run.SHOW_STANDBYS} on its primary", "Set synchronous_standby_names and synchronous_commit back"
     if scope:
-        look, restore = _filled(run.PATRONI_LIST, scope=scope), "Set synchronous_mode back in Patroni's config"
+        look, restore = filled(run.PATRONI_LIST, scope=scope), "Set synchronous_mode back in Patroni's config"
     return {
         "StandbysMissing:had": f"See which are left with {look}, and start or replace the others. {accept}",
         "StandbysMissing:config": f"See which there are with {look}. Add one, or lower standbys in the config.",
@@ -116,7 +116,7 @@ def accepting(cluster: str, replicaset: str, scope: str) -> Mapping[str, str]:
 @lru_cache(maxsize=4096)
 def under_patroni(scope: str) -> Mapping[str, str]:
     """Patroni undoes a start, a stop or a promotion by hand, and ALTER SYSTEM outranks its settings for good."""
-    look = f"Run {_filled(run.PATRONI_LIST, scope=scope)} on a member of {{replicaset}}"
+    look = f"Run {filled(run.PATRONI_LIST, scope=scope)} on a member of {{replicaset}}"
     no_leader = (
         f"{look}. If that fails, repair Patroni's store, such as etcd. Otherwise start Patroni wherever it has "
         "stopped, and read in its log why it elects no leader. Do not start or promote PostgreSQL by hand."
@@ -132,13 +132,7 @@ def under_patroni(scope: str) -> Mapping[str, str]:
         "SyncReplicaMissing": f"{look}, and start Patroni on a standby that is missing. Do not change "
         "synchronous_standby_names by hand.",
         "Switchover": f"Run {run.SWITCHOVER} first.",
-        "PatroniPaused": f"If the maintenance is over, run {_filled(run.PATRONI_RESUME, scope=scope)} on a member of "
+        "PatroniPaused": f"If the maintenance is over, run {filled(run.PATRONI_RESUME, scope=scope)} on a member of "
         "{replicaset}.",
         "PatroniNotRunning": f"Read Patroni's log on {{instances}}, and start it there. {look} to see it rejoin.",
     }
-
-
-def _filled(command: Command, **facts: str) -> str:
-    """For a name that the check does not know. A backtick in it would end the command early, so it is left out."""
-    text = command.text(**facts)
-    return "the runbook's command" if "`" in text else f"`{literal(text)}`"
