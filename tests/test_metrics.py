@@ -11,17 +11,17 @@ import pytest
 from alerting.replays import story
 from product import RECORDINGS, page_of, replayed, samples, values
 from programs import program
-from shardwatch import recording
 from shardwatch.memory import Event
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
+from shardwatch.transports import recording_file
 from standin import Synthetic, Table
 
 GOLDEN = Path(__file__).with_name("golden.prom")
 
 
 def recorded(name, frame=-1):
-    snapshot = replayed(recording.load(RECORDINGS / f"{name}.json.gz"), frame, name="shop")
+    snapshot = replayed(recording_file.load(RECORDINGS / f"{name}.json.gz"), frame, name="shop")
     findings = tuple(replace(finding, since=1_799_999_940) for finding in snapshot.open_findings)
     return replace(snapshot, open_findings=findings, events=(), taken=1_800_000_000, seconds=0.01)
 

@@ -4,7 +4,7 @@ import pytest
 
 from product import RECORDINGS, replayed
 from screens import DASHBOARDS, NOW, OWN_PAGE, STEP, page, prometheus, run, screen
-from shardwatch import recording
+from shardwatch.transports import recording_file
 from standin import Synthetic
 
 ODD = r"sho.|pg (eu) [1]+*?^$\d"  # as a pattern it would match other clusters, or not compile
@@ -69,7 +69,7 @@ def counters(step):
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     snapshots = {
-        name: replayed(recording.load(RECORDINGS / f"{path}.json.gz"), frame)
+        name: replayed(recording_file.load(RECORDINGS / f"{path}.json.gz"), frame)
         for name, (path, frame) in RECORDED.items()
     }
     snapshots |= {"shop": made_up(), "lopsided": made_up(lopsided), "rebalancing": made_up(rebalancing)}
