@@ -60,6 +60,11 @@ async def test_parameters_stay_text_and_nothing_can_be_written(server):
     assert (rows, refusal.code) == ([{"one": odd, "two": odd, "no": None}], "25006")
 
 
+async def test_a_query_that_is_larger_than_the_sockets_buffer(server):
+    async with network(server.at) as net:
+        assert await net.ask(server.at, sql("SELECT length(%s) AS n", "x" * 8_000_000)) == [{"n": "8000000"}]
+
+
 async def test_notices_come_with_the_statement_that_raised_them(server):
     warns = sql("DO $$ BEGIN RAISE WARNING 'link: \"refused\"'; END $$; SELECT 1 AS one", notices=True)
     async with network(server.at) as net:

@@ -99,8 +99,8 @@ class PgConnection:
                 try:
                     self._pgconn.send_query(text.encode())
                     self._pgconn.set_chunked_rows_mode(_ROWS_A_CHUNK)
-                    while self.is_open and self._pgconn.flush():
-                        await _ready(self._pgconn.socket, to_read=False)
+                    if self._pgconn.flush():
+                        self._loop.add_writer(self._socket, self._on_writable)
                     await query.done
                 except psycopg.Error:
                     raise _lost() from None
@@ -113,11 +113,19 @@ class PgConnection:
             return
         self.is_open = False
         self._loop.remove_reader(self._socket)
+        self._loop.remove_writer(self._socket)
         self._socket.close()
         self._pgconn.notice_handler = None
         self._pgconn.finish()
         if self._query and not self._query.done.done():
             self._query.done.set_exception(_lost())
+
+    def _on_writable(self) -> None:
+        try:
+            if not self._pgconn.flush():
+                self._loop.remove_writer(self._socket)
+        except psycopg.Error:
+            self.close()
 
     def _on_readable(self) -> None:
         query = self._query
@@ -125,9 +133,8 @@ class PgConnection:
             if query is None or query.done.done():
                 self._on_readable_while_idle()
                 return
-            self._pgconn.consume_input()
             query.deadline.answered = True
-            if self._take_results(query):
+            if self._read(query):
                 query.done.set_result(None)
             else:
                 self._count_bytes(query)
@@ -144,9 +151,10 @@ class PgConnection:
             self._on_lost()
         self.close()
 
-    def _take_results(self, query: _Query) -> bool:
+    def _read(self, query: _Query) -> bool:
         """Whether the answer is whole."""
         pgconn, answer = self._pgconn, query.answer
+        pgconn.consume_input()
         while not pgconn.is_busy():
             if (result := pgconn.get_result()) is None:
                 return True

@@ -1,5 +1,6 @@
 """The client's side of TLS."""
 
+import os
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,8 @@ def requires_tls(libpq_options: Mapping[str, str]) -> bool:
 def files_of(libpq_options: Mapping[str, str]) -> Tls:
     names = (libpq_options.get(key, "") for key in ("sslrootcert", "sslcert", "sslkey"))
     ca_file, cert_file, key_file = (None if name in ("", "system") else Path(name) for name in names)
+    if "sslrootcert" not in libpq_options and os.path.exists(usual := os.path.expanduser("~/.postgresql/root.crt")):
+        ca_file = Path(usual)
     return Tls(ca_file, cert_file, key_file)
 
 
