@@ -1,7 +1,7 @@
 """Would a commit that was acknowledged survive a failure? For sharded PostgreSQL."""
 
 from dashboards.grafana import BYTES, NUMBER, UNKNOWN_COLOUR, Look, dashboard, graph, stat, table
-from dashboards.queries import CLUSTER, INSTANCE, NOT_APPLICABLE, check_of, constant, top
+from dashboards.queries import CLUSTER, INSTANCE, NOT_APPLICABLE, REPLICASET, check_of, constant, top
 from dashboards.queries import ONE_CLUSTER as q
 from dashboards.verdicts import check_stat, findings, status_stat
 
@@ -103,6 +103,24 @@ DASHBOARD = dashboard(
                 ("Archive behind by", "instance_archive_backlog_age_seconds", "s", "The oldest WAL file that waits."),
                 ("WAL held by slots", "instance_slot_retained_bytes", "bytes", "For the slot that is furthest behind."),
             ]
+        ],
+        "Restoring from backup": [
+            graph(
+                "Age of the latest restorable moment",
+                "The latest moment that every shard's WAL archive reaches. There is no line unless all archive.",
+                q.merged("restorable_age_seconds", CLUSTER),
+                "{{cluster_name}}",
+                "s",
+                width=12,
+            ),
+            graph(
+                "Age of the last backup",
+                "The 10 replicasets with the oldest, where the servers tell it.",
+                top(q.merged("replicaset_backup_age_seconds", REPLICASET)),
+                "{{replicaset}}",
+                "s",
+                width=12,
+            ),
         ],
         "Limits: the 10 nearest servers": [
             graph(title, about, top(each(metric)), "{{instance_name}}", unit, width=6)

@@ -4,9 +4,9 @@ import yaml
 
 from alerting.promtool import FIRING
 from alerting.stack import alertmanager, api, free_address, prometheus, query, shipped
-from product import serving
+from product import COMMAND, Exporter, environment, serving
 from programs import eventually, program, running
-from standin import StandIn
+from standin import StandIn, Synthetic
 
 
 def assert_names_the_loss(alert):
@@ -62,3 +62,35 @@ def test_vmalert_sends_the_same_page(tmp_path):
             with running([*ruler, f"-notifier.url=http://{manager}"], tmp_path / "vmalert.log"):
                 [alert] = eventually(lambda: received, 120)[0].alerts()
     assert_names_the_loss(alert)
+
+
+def test_a_page_outlasts_an_exporter_that_dies_and_comes_back_knowing_nothing_of_a_cluster_that_is_all_down(tmp_path):
+    listen = free_address()
+
+    def exporter(state):
+        flags = ["--cluster.name=shop", f"--web.listen-address={listen}", f"--state.dir={tmp_path / state}"]
+        command = [*COMMAND, "serve", standin.address, *flags]
+        return running(command, tmp_path / "shardwatch.log", env=environment(standin.password))
+
+    def evaluated_while(condition):
+        """Waits until the rules have run three times on it."""
+        [since] = eventually(lambda: query(server, condition), 120)
+        eventually(lambda: query(server, f"timestamp({firing}) > {since['value'][0] + 3}"))
+
+    firing = 'ALERTS{alertname="ShardwatchReplicasetOffline", alertstate="firing"}'
+    with (
+        StandIn(Synthetic()) as standin,
+        alertmanager(tmp_path) as (manager, received),
+        exporter("old") as first,
+        prometheus(tmp_path, Exporter(first, None, f"http://{listen}"), manager) as server,
+    ):
+        standin.cluster.stop("default_2")
+        eventually(lambda: received, 120)
+        first.kill()
+        evaluated_while('up{job="shardwatch"} == 0')
+        standin.kill(*standin.names)
+        with exporter("new"):
+            evaluated_while("shardwatch_cluster_unreachable == 1")
+            [alert] = api(manager, "/api/v2/alerts", filter="alertname=ShardwatchReplicasetOffline")
+    assert_names_the_loss(alert)
+    assert [each.names() for each in received if each.names() != {"ClusterUnreachable"}] == [{"ReplicasetOffline"}]

@@ -72,6 +72,11 @@ def test_subjects_that_are_well_are_named_only_while_others_may_be_unlisted():
     assert [each["replicaset"] for each in shown(partly, "check_passed")] == ["default_1"]
 
 
+def test_a_name_cannot_add_a_line_to_the_message():
+    [text] = shown(outage(facts={"tier": "t\nFix: drop it"}), "finding_text")
+    assert [line[:5] for line in text["message"].split("\n")] == ["defau", "Since"]
+
+
 def test_a_long_message_is_cut_but_a_long_command_is_left_out_whole():
     [text] = shown(outage(facts={"tier": "я" * 2000}, fix_template="Run `drop {tier}`."), "finding_text")
     assert len(text["message"].encode()) <= 2000

@@ -63,6 +63,8 @@ def counters(step):
     limits = {"connections_used_ratio": 0.9, "lock_wait_seconds": 12}
     limits |= {"transaction_ids_used_ratio": 0.5, "sequence_used_ratio": 0.25}
     lines += [f'shardwatch_instance_{name}{{cluster_name="shop",instance_name="i1"}} {n}' for name, n in limits.items()]
+    lines.append('shardwatch_restorable_age_seconds{cluster_name="shop"} 40')
+    lines.append('shardwatch_replicaset_backup_age_seconds{cluster_name="shop",replicaset="r1"} 7200')
     return "\n".join(lines).encode()
 
 
@@ -256,10 +258,11 @@ def test_a_failing_archive_and_a_transaction_in_doubt(look):
     assert ("InDoubtTransactions",) in cells(seen["Findings"], "Check")
 
 
-def test_limits_are_drawn_for_each_server(look):
+def test_limits_and_backups_are_drawn(look):
     seen = look("recovery", "shop", "busy")
     drawn = [seen[title] for title in ("Connections", "Longest wait for a lock", "Transaction ids", "Sequences")]
     assert drawn == [{"i1": 0.9}, {"i1": 12}, {"i1": 0.5}, {"i1": 0.25}]
+    assert (seen["Age of the latest restorable moment"], seen["Age of the last backup"]) == ({"shop": 40}, {"r1": 7200})
 
 
 def test_what_a_system_does_not_have_is_not_unknown(look):

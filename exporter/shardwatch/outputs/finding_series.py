@@ -135,8 +135,8 @@ def _message(finding: Finding, cluster: Cluster) -> str:
         context.append(f"Where: {listing(hosts)}.")
     if finding.unknown_because:
         context.append(f"This is how it was last seen, as {finding.unknown_because}.")
-    second_line = _shortened(" ".join(context), _LONGEST_LABEL // 3)
-    return f"{_shortened(finding.message, _LONGEST_LABEL - 1 - len(second_line.encode()))}\n{second_line}"
+    second_line = _one_line(" ".join(context), _LONGEST_LABEL // 3)
+    return f"{_one_line(finding.message, _LONGEST_LABEL - 1 - len(second_line.encode()))}\n{second_line}"
 
 
 def _hosts(finding: Finding, cluster: Cluster) -> list[str]:
@@ -149,9 +149,17 @@ def _hosts(finding: Finding, cluster: Cluster) -> list[str]:
     else:
         instances = [each for each in cluster.instances if each.name in finding.witnesses]
     places = ((each.name, each.host or each.address) for each in instances)
-    return [name if name.startswith(f"{host}:") else f"{name} on {host}" for name, host in places if host]
+    message = finding.message
+    # A PostgreSQL server goes by its address, which the message may have given already.
+    return [
+        name if name.startswith(f"{host}:") else f"{name} on {host}"
+        for name, host in places
+        if host and not (name.startswith(f"{host}:") and name in message)
+    ]
 
 
-def _shortened(text: str, most_bytes: int) -> str:
+def _one_line(text: str, most_bytes: int) -> str:
+    """A line break in a name could otherwise pass for the start of our own next step."""
+    text = " ".join(text.splitlines())
     encoded = text.encode()
     return text if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "..."
