@@ -101,8 +101,8 @@ def test_each_fault_gives_its_own_findings(fault, cluster):
         cluster.rebalance()
     cluster.frame()
     cause(cluster)
-    cluster.frame()
-    cluster.frame()
+    for _ in range(3):
+        cluster.frame()
     assert (
         required
         <= found(replayed(cluster))
