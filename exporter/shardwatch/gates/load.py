@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from shardwatch.checks.buckets import NO_STORAGE_COUNTS
 from shardwatch.checks.diagnosis import Diagnosis
+from shardwatch.checks.drift import harmful_drift
 from shardwatch.checks.history import History
 from shardwatch.checks.movement import misroutings, movements
 from shardwatch.model import Cluster, Feature, Purpose, Tier
@@ -16,7 +17,7 @@ def obstacles(cluster: Cluster, history: History, diagnosis: Diagnosis) -> list[
     if cluster.failure:
         return found
     for tier in cluster.tiers:
-        found += unsettled_buckets(cluster, tier, history)
+        found += unsettled_buckets(cluster, tier, history) + harmful_drift(tier)
     return found or _unknown(cluster, diagnosis)
 
 
