@@ -1,13 +1,13 @@
 """Cases that no recording shows."""
 
 from product import RECORDINGS, finding, found, replayed, unknown
-from shardwatch import recording
 from shardwatch.settings import TableFilter, Tuning
+from shardwatch.transports import recording_file
 from standin import Synthetic, Table, Tier
 
 
 def recorded(name, frame=-1, **changes):
-    return replayed(recording.load(RECORDINGS / f"picodata/{name}.json.gz"), frame, **changes)
+    return replayed(recording_file.load(RECORDINGS / f"picodata/{name}.json.gz"), frame, **changes)
 
 
 def test_an_outage_says_what_is_wrong_what_it_costs_and_what_to_do():

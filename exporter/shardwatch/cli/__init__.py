@@ -27,6 +27,7 @@ COMMANDS = (
     "rules",
     "export",
     "grants",
+    "forget-logins",
 )
 COULD_NOT_TELL = 3
 INTERRUPTED = 130
