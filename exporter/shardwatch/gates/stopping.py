@@ -120,8 +120,10 @@ def _of_takeover(
 
 
 def switchover_step(cluster: Cluster, replicaset: Replicaset, master: Instance, candidate: str) -> str:
-    manager = replicaset.redundancy and replicaset.redundancy.manager
-    facts = {**master.subject.labels, "candidate": candidate, "scope": manager.scope if manager else None}
+    facts = {**master.subject.labels, "candidate": candidate}
+    if replicaset.redundancy and replicaset.redundancy.manager:
+        members = {standby.name: standby.member_name for standby in replicaset.redundancy.standbys}
+        facts |= {"scope": replicaset.redundancy.manager.scope, "member": members.get(candidate, "")}
     own = cluster.remedies_by_subject.get(replicaset.subject, {})
     templates = (own.get(SWITCHOVER, ""), cluster.remedies.get(SWITCHOVER, ""), _ANY_SWITCHOVER)
     return next(step for template in templates if (step := fill(template, facts)))
