@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import random
+import signal
 import sys
 import tempfile
 import traceback
@@ -57,6 +58,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.systems) - set(SYSTEMS):
         parser.error(f"no such system: {', '.join(unknown)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     results = []
     for system in options.systems or SYSTEMS:
         print(f"{system}, seed {options.seed}", flush=True)

@@ -27,13 +27,13 @@ class Poll(NamedTuple):
     ready: bool
     findings: list  # as in the JSON, without those that are only info
 
-    def about(self, places, severity=None):
+    def about(self, places, severity=None, but=LINGERING):
         """A finding names a place in its labels or its words. With no places, any finding will do."""
         return [
             each
             for each in self.findings
             if severity in (None, each["severity"])
-            and each["check"] not in LINGERING
+            and each["check"] not in but
             and (not places or any(place in each["labels"].values() or place in each["message"] for place in places))
         ]
 
@@ -75,7 +75,7 @@ def missed(outage, polls, places, limits, healed_at):
     paged = next((poll for poll in during if poll.about(places, "critical")), None)
     if named is None or named.at - outage.start > limits.finding_within:
         yield "no finding named the place in time, with the cluster not ready"
-    elif early := next((poll for poll in during if poll.at > named.at and not poll.about(places)), None):
+    elif early := next((poll for poll in during if poll.at > named.at and not poll.about(places, but=())), None):
         yield f"the finding ended after {early.at - outage.start:.0f} s, while requests still failed"
     if outage.seconds >= limits.critical_within and (paged is None or paged.at - outage.start > limits.critical_within):
         yield "requests kept failing, and nothing critical named the place"

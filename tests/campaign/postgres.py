@@ -180,9 +180,10 @@ def _(lab, shard):
 @fault("a primary's disk is full")
 def _(lab, shard):
     server = lab.master(shard)
+    owner = server.data.stat()
     for pid in lab.pids(server):
         limit = ["prlimit", "--fsize=1", f"--pid={pid}"]
-        subprocess.run(limit, user=Path(f"/proc/{pid}").stat().st_uid, group=Path(f"/proc/{pid}").stat().st_gid)
+        subprocess.run(limit, user=owner.st_uid, group=owner.st_gid, capture_output=True)
     yield lab.places(shard)
     server.restart()
 
