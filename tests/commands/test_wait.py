@@ -20,7 +20,7 @@ def test_it_waits_for_the_cluster_the_user_the_buckets_and_the_routers_in_turn(t
         ) as process:
             for waiting_for, step in [
                 ("connection refused", lambda: standin.unblock(*standin.names)),
-                ("authentication failed", standin.create_user),
+                ("there is no user", standin.create_user),
                 ("1,000 buckets left to move", cluster.rebalance),
                 ("The map of tier default is stale on default_1_1", cluster.refresh_routers),
             ]:

@@ -136,7 +136,8 @@ def _holdings(replicaset: Replicaset) -> Iterator[Obstacle]:
 def _routers(cluster: Cluster, tier: Tier, replicaset: Replicaset) -> Iterator[Obstacle]:
     if Feature.ROUTERS not in cluster.features or _holds_buckets(replicaset):
         return
-    running = [routes for routes in tier.routes if not routes.down and routes.router not in cluster.down]
+    # One that learns on demand keeps an old route until it is used, and drops it when the replicaset leaves its config.
+    running = [each for each in tier.routes if not (each.down or each.on_demand or each.router in cluster.down)]
     if sending := [routes.router for routes in running if routes.counts and routes.counts.get(replicaset.name)]:
         why = f"Requests are still routed to {replicaset.name} by {listing(sending)}."
         yield Obstacle(why, "Let the routers learn of the move.")

@@ -56,7 +56,8 @@ class Folder:
     async def result_of(self, work: Callable[[], T]) -> T | None:
         """None if the folder failed it."""
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(self.submit(work)), _PATIENCE)
+            async with asyncio.timeout(_PATIENCE):
+                return await asyncio.wrap_future(self.submit(work))
         except _TROUBLE as error:
             self._complain(error)
             return None
