@@ -93,13 +93,13 @@ groups:
       )
       or ignoring (message, fix, runbook_url, status_url)
         (shardwatch:finding:text and ignoring (message, fix, runbook_url, status_url) shardwatch:finding:age_seconds)
-  - alert: ShardwatchBucketCountMismatch
-    expr: min without (check) (shardwatch:finding:age_seconds{check="BucketCountMismatch", severity="critical"}) <= 60
-    for: 2m
+  - alert: ShardwatchAllRoutersDown
+    expr: min without (check) (shardwatch:finding:age_seconds{check="AllRoutersDown", severity="critical"}) <= 7
+    for: 15s
     labels:
       severity: critical
     annotations:
-      summary: Instances are configured with different bucket counts
+      summary: Every router is down
       description: &description |-
         {{ $key := "" }}{{ range $k, $v := $labels }}{{ if ne $k "alertgroup" -}}
         {{ $key = printf "%s%s=%q," $key $k $v }}{{ end }}{{ end -}}
@@ -119,6 +119,16 @@ groups:
         {{ with printf "shardwatch:finding:text{%s}" $key | query }}{{ with (first .).Labels -}}
         {{ .status_url }}
         {{- end }}{{ end }}
+  - alert: ShardwatchBucketCountMismatch
+    expr: min without (check) (shardwatch:finding:age_seconds{check="BucketCountMismatch", severity="critical"}) <= 60
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: Instances are configured with different bucket counts
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchBucketsDuplicated
     expr: min without (check) (shardwatch:finding:age_seconds{check="BucketsDuplicated", severity="critical"}) <= 60
     for: 2m
@@ -139,6 +149,16 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchBucketsUnwritable
+    expr: min without (check) (shardwatch:finding:age_seconds{check="BucketsUnwritable", severity="critical"}) <= 30
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: A bucket is stuck in transit, and takes no writes
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchClusterUnreachable
     expr: min without (check) (shardwatch:finding:age_seconds{check="ClusterUnreachable", severity="critical"}) <= 30
     for: 1m
@@ -149,9 +169,19 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchConfigDrift
+    expr: min without (check) (shardwatch:finding:age_seconds{check="ConfigDrift", severity="critical"}) <= 30
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: Requests fail because a node has another config
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchConnectionsExhausted
-    expr: min without (check) (shardwatch:finding:age_seconds{check="ConnectionsExhausted", severity="critical"}) <= 10
-    for: 20s
+    expr: min without (check) (shardwatch:finding:age_seconds{check="ConnectionsExhausted", severity="critical"}) <= 12
+    for: 25s
     labels:
       severity: critical
     annotations:
@@ -160,8 +190,8 @@ groups:
       runbook_url: *runbook_url
       status_url: *status_url
   - alert: ShardwatchLockQueue
-    expr: min without (check) (shardwatch:finding:age_seconds{check="LockQueue", severity="critical"}) <= 7
-    for: 15s
+    expr: min without (check) (shardwatch:finding:age_seconds{check="LockQueue", severity="critical"}) <= 12
+    for: 25s
     labels:
       severity: critical
     annotations:
@@ -180,12 +210,22 @@ groups:
       runbook_url: *runbook_url
       status_url: *status_url
   - alert: ShardwatchMultipleMasters
-    expr: min without (check) (shardwatch:finding:age_seconds{check="MultipleMasters", severity="critical"}) <= 30
-    for: 1m
+    expr: min without (check) (shardwatch:finding:age_seconds{check="MultipleMasters", severity="critical"}) <= 15
+    for: 30s
     labels:
       severity: critical
     annotations:
       summary: Two members of a replicaset take writes
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchNodeLinkFailing
+    expr: min without (check) (shardwatch:finding:age_seconds{check="NodeLinkFailing", severity="critical"}) <= 15
+    for: 30s
+    labels:
+      severity: critical
+    annotations:
+      summary: The coordinator cannot connect to a worker
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -210,12 +250,22 @@ groups:
       runbook_url: *runbook_url
       status_url: *status_url
   - alert: ShardwatchPreparedTransactionsExhausted
-    expr: min without (check) (shardwatch:finding:age_seconds{check="PreparedTransactionsExhausted", severity="critical"}) <= 10
-    for: 20s
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PreparedTransactionsExhausted", severity="critical"}) <= 12
+    for: 25s
     labels:
       severity: critical
     annotations:
       summary: A server can prepare no more transactions
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchQueriesFailing
+    expr: min without (check) (shardwatch:finding:age_seconds{check="QueriesFailing", severity="critical"}) <= 12
+    for: 25s
+    labels:
+      severity: critical
+    annotations:
+      summary: A server fails even a query of its own catalogue
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -250,8 +300,8 @@ groups:
       runbook_url: *runbook_url
       status_url: *status_url
   - alert: ShardwatchRouterFailing
-    expr: min without (check) (shardwatch:finding:age_seconds{check="RouterFailing", severity="critical"}) <= 60
-    for: 2m
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RouterFailing", severity="critical"}) <= 15
+    for: 30s
     labels:
       severity: critical
     annotations:
@@ -266,6 +316,16 @@ groups:
       severity: critical
     annotations:
       summary: Rows are stored on the wrong replicaset
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchSchemaDrift
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SchemaDrift", severity="critical"}) <= 30
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: A shard lacks part of the schema that requests need
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -298,6 +358,16 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchSyncReplicaStalled
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SyncReplicaStalled", severity="critical"}) <= 12
+    for: 25s
+    labels:
+      severity: critical
+    annotations:
+      summary: A synchronous standby is connected but confirms nothing, so commits hang
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchTransactionManagerDown
     expr: min without (check) (shardwatch:finding:age_seconds{check="TransactionManagerDown", severity="critical"}) <= 15
     for: 30s
@@ -305,6 +375,16 @@ groups:
       severity: critical
     annotations:
       summary: The global transaction manager does not answer
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchVersionDrift
+    expr: min without (check) (shardwatch:finding:age_seconds{check="VersionDrift", severity="critical"}) <= 30
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: Requests fail because an upgrade is half done
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -370,6 +450,26 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchConfigDrift
+    expr: min without (check) (shardwatch:finding:age_seconds{check="ConfigDrift", severity="warning"}) <= 150
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: Nodes disagree about the cluster's members
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchConfigNotApplied
+    expr: min without (check) (shardwatch:finding:age_seconds{check="ConfigNotApplied", severity="warning"}) <= 150
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: An instance has not applied all of its config
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchConnectionsExhausted
     expr: min without (check) (shardwatch:finding:age_seconds{check="ConnectionsExhausted", severity="warning"}) <= 150
     for: 5m
@@ -387,6 +487,16 @@ groups:
       severity: warning
     annotations:
       summary: Data is spread unevenly
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchDrainBlocked
+    expr: min without (check) (shardwatch:finding:age_seconds{check="DrainBlocked", severity="warning"}) <= 150
+    for: 10m
+    labels:
+      severity: warning
+    annotations:
+      summary: A replicaset with weight 0 cannot be emptied
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -529,6 +639,16 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchNodeLinkFailing
+    expr: min without (check) (shardwatch:finding:age_seconds{check="NodeLinkFailing", severity="warning"}) <= 60
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: One node seems unable to connect to another
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchOperationStuck
     expr: min without (check) (shardwatch:finding:age_seconds{check="OperationStuck", severity="warning"}) <= 150
     for: 10m
@@ -536,6 +656,16 @@ groups:
       severity: warning
     annotations:
       summary: A cluster-wide change has not completed
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchPagesCorrupted
+    expr: min without (check) (shardwatch:finding:age_seconds{check="PagesCorrupted", severity="warning"}) <= 30
+    for: 1m
+    labels:
+      severity: warning
+    annotations:
+      summary: A server has read pages that are damaged
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -747,6 +877,16 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchSchemaDrift
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SchemaDrift", severity="warning"}) <= 150
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: Shards have different tables, columns or indexes
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchSequenceRunningOut
     expr: min without (check) (shardwatch:finding:age_seconds{check="SequenceRunningOut", severity="warning"}) <= 150
     for: 5m
@@ -754,6 +894,16 @@ groups:
       severity: warning
     annotations:
       summary: A sequence is near its end
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchSettingsDrift
+    expr: min without (check) (shardwatch:finding:age_seconds{check="SettingsDrift", severity="warning"}) <= 150
+    for: 1h
+    labels:
+      severity: warning
+    annotations:
+      summary: A setting that must agree differs between shards
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
@@ -844,6 +994,16 @@ groups:
       severity: warning
     annotations:
       summary: Vacuum is not freeing transaction ids
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchVersionDrift
+    expr: min without (check) (shardwatch:finding:age_seconds{check="VersionDrift", severity="warning"}) <= 150
+    for: 2h
+    labels:
+      severity: warning
+    annotations:
+      summary: Shards have different versions of an extension or a module
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url

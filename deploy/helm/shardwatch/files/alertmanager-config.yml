@@ -63,6 +63,19 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchAllRoutersDown
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceUnreachable
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchBucketCountMismatch
   targetMatch:
   - name: alertname
@@ -130,6 +143,22 @@ inhibitRules:
     value: ShardwatchBucketsMissing
   targetMatch:
   - name: alertname
+    matchType: '='
+    value: ShardwatchSchemaDrift
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsMissing
+  targetMatch:
+  - name: alertname
     matchType: =~
     value: Shardwatch(RebalanceStuck|RouterStale)
   equal:
@@ -152,6 +181,19 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchBucketsUnwritable
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRebalanceStuck
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchClusterUnreachable
   targetMatch:
   - name: alertname
@@ -161,6 +203,25 @@ inhibitRules:
   - cluster_name
   - job
   - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchConfigDrift
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchConfigDrift
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -197,6 +258,23 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchDrainBlocked
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetZeroWeight
+  - name: severity
+    matchType: '='
+    value: info
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchInDoubtTransactions
   targetMatch:
   - name: alertname
@@ -212,6 +290,18 @@ inhibitRules:
   - tier
   - replicaset
   - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInDoubtTransactions
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRebalanceStuck
+  equal:
+  - cluster_name
+  - job
+  - namespace
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -522,6 +612,25 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchNodeLinkFailing
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchNodeLinkFailing
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchPartitionMissing
   targetMatch:
   - name: alertname
@@ -687,6 +796,22 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
+    value: Shardwatch(ConfigDrift|NodeLinkFailing)
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  targetMatch:
+  - name: alertname
+    matchType: =~
     value: Shardwatch(InstanceOffline|InstanceStalling|InstanceUnreachable|StandbysMissing|SynchronousReplicationOff)
   equal:
   - cluster_name
@@ -788,7 +913,26 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(PartialResults|RebalanceStuck)
+    value: Shardwatch(BucketsUnwritable|PartialResults|RebalanceStuck)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(ConfigDrift|NodeLinkFailing)
+  - name: severity
+    matchType: '='
+    value: critical
   equal:
   - cluster_name
   - job
@@ -864,19 +1008,6 @@ inhibitRules:
   - cluster_name
   - job
   - namespace
-- sourceMatch:
-  - name: alertname
-    matchType: '='
-    value: ShardwatchReplicasetReadOnly
-  targetMatch:
-  - name: alertname
-    matchType: '='
-    value: ShardwatchRebalanceStuck
-  equal:
-  - cluster_name
-  - job
-  - namespace
-  - tier
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -911,6 +1042,51 @@ inhibitRules:
   - namespace
   - tier
   - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(BucketsUnwritable|RebalanceStuck)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(ConfigDrift|NodeLinkFailing)
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetReadOnly
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(ConfigDrift|NodeLinkFailing)
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -991,6 +1167,38 @@ inhibitRules:
     value: ShardwatchRouterFailing
   targetMatch:
   - name: alertname
+    matchType: '='
+    value: ShardwatchConfigDrift
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRouterFailing
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchConfigDrift
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRouterFailing
+  targetMatch:
+  - name: alertname
     matchType: =~
     value: Shardwatch(RequestsFailing|RequestsSlow)
   equal:
@@ -1044,6 +1252,25 @@ inhibitRules:
   - namespace
   - tier
   - table
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSchemaDrift
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSchemaDrift
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -1101,6 +1328,19 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchBucketsUnwritable
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  targetMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchWritesRefused
   - name: severity
     matchType: '='
@@ -1128,6 +1368,52 @@ inhibitRules:
   - namespace
   - tier
   - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(InstanceOffline|ReplicasetReadOnly)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RaftNoLeader|RaftQuorumAtRisk)
+  - name: replicaset
+    matchType: '!='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncQuorumLost
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RaftNoLeader|RaftQuorumAtRisk)
+  - name: replicaset
+    matchType: '='
+    value: ''
+  equal:
+  - cluster_name
+  - job
+  - namespace
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -1246,6 +1532,63 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchSyncReplicaStalled
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchFailoverWouldLoseData
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaStalled
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchPreparedTransactionsExhausted
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaStalled
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(ConnectionsExhausted|LockQueue)
+  - name: severity
+    matchType: '='
+    value: critical
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchSyncReplicaStalled
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(ConnectionsExhausted|LockQueue)
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchTierNotBootstrapped
   targetMatch:
   - name: alertname
@@ -1303,6 +1646,25 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchVersionDrift
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchVersionDrift
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchWritesRefused
   targetMatch:
   - name: alertname
@@ -1327,6 +1689,22 @@ inhibitRules:
   - cluster_name
   - job
   - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchWritesRefused
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchBucketsUnwritable
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
 - sourceMatch:
   - name: alertname
     matchType: '='
