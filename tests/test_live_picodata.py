@@ -136,7 +136,6 @@ def test_a_wrong_password_never_locks_the_user(cluster, method):
     with watching(SimpleNamespace(address=address, password="Wr0ng-password", cluster=None)) as poll:
         for _ in range(10):
             assert poll().cluster.failure.reason == "login_refused"
-            poll.network.logins.forgive()  # as a reload does
     for name in cluster.instances:
         with psycopg.connect(
             cluster.address_of(name), user=user, password=cluster.password, autocommit=True

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from product import RECORDINGS, samples
-from shardwatch import recording
 from shardwatch.systems.picodata.metrics_page import parse, table_sizes
+from shardwatch.transports import recording_file
 
 SIZES = ("tnt_space_len", "tnt_space_bsize", "tnt_space_total_bsize")
 ALWAYS = {"tnt_read_only", "tnt_info_uptime", "tnt_info_vclock", "tnt_slab_quota_size", "tnt_replication_status"}
@@ -32,10 +32,10 @@ def assert_agrees(page):
     ids=lambda p: p.name,
 )
 def test_it_agrees_with_the_library_on_every_recording(path):
-    frames = recording.load(path).frames
-    for server in frames[len(frames) // 2].instances:
-        if "/metrics" in server.http:
-            assert_agrees(server.http["/metrics"]["body"].encode())
+    frames = recording_file.load(path).frames
+    for server in frames[len(frames) // 2].servers:
+        if "/metrics" in server.replies:
+            assert_agrees(server.replies["/metrics"]["body"].encode())
 
 
 def test_it_agrees_on_a_real_page_of_a_thousand_tables():

@@ -1,7 +1,7 @@
 """The two things a stand-in can serve, behind the same three methods."""
 
-from shardwatch.recording import recorded_answer
 from standin import pages, queries, system_tables
+from standin.recorded_sql import recorded_answer
 from standin.synthetic import NO_ANSWER
 
 
