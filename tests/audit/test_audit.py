@@ -3,14 +3,17 @@
 import json
 import os
 import pty
+import random
 import re
+import shlex
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from postgres import servers as postgres
-from product import COMMAND, environment, shardwatch
+from product import COMMAND, environment, serving, shardwatch
 from programs import eventually, running
 from standin import HANG_UP, Delay, StandIn, Synthetic, Table, Tier, load_recording
 
@@ -88,8 +91,8 @@ def test_a_real_cluster_is_counted_exactly_at_any_page_size(name, page_rows):
 def test_pages_grow_from_one_bucket_to_their_size_on_several_instances(standin):
     text = audit(standin).stdout
     assert "33,473 of 200,000 rows in 1 table misplaced" in text
-    assert "bucket_delete_garbage" in text
-    assert "STOP" not in text
+    assert f"shardwatch repair {standin.address.replace('monitor@', 'admin@')}\n" in text
+    assert "garbage" not in text
     ranges = sorted(pages(standin))
     assert [bucket for first, last in ranges for bucket in range(first, last + 1)] == list(range(1, 3001))
     assert ranges[0] == (1, 1)
@@ -179,6 +182,65 @@ def test_a_checkpoint_serves_one_audit_of_one_cluster(standin, underway, tmp_pat
     assert "damaged" in refusal(standin, "--resume", path)
 
 
+def test_one_changed_digit_of_a_checkpoint_is_noticed(standin, underway, tmp_path):
+    killed(standin, underway)
+    path = tmp_path / "audit"
+    saved = path.read_bytes()
+    digits = [found.start() for found in re.finditer(rb"[2-8]", saved[: saved.rindex(b"\n")])]
+    for place in random.Random(1).sample(digits, 3):
+        path.write_bytes(saved[:place] + b"9" + saved[place + 1 :])
+        assert "cannot resume" in refusal(standin, "--resume", path)
+
+
+def test_a_checkpoint_of_the_first_release_goes_on_to_the_same_counts(standin, tmp_path):
+    whole = result_of(standin)
+    (path := tmp_path / "audit").write_bytes(Path(__file__).with_name("format-1.checkpoint").read_bytes())
+    standin.forget_requests()
+    resumed = result_of(standin, "--resume", path)
+    assert min(pages(standin))[0] > 20
+    for key in ("rows", "misplaced_rows", "replicasets", "heaviest_buckets"):
+        assert resumed["tables"][0][key] == whole["tables"][0][key]
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_total_that_was_never_true_is_not_given_as_exact(standin, underway, tmp_path, resumed):
+    assert result_of(standin)["exact"]
+    if resumed:
+        killed(standin, underway)
+        standin.cluster.skew_key("default_1", 10_000)
+        text = audit(standin, "--resume", tmp_path / "audit").stdout
+    else:
+        with underway() as process:
+            eventually(lambda: len(pages(standin)) > 10)
+            standin.cluster.skew_key("default_1", 10_000)
+            standin.clear_overrides()
+            process.wait(120)
+        text = (tmp_path / "log").read_text()
+    assert "of about 2" in text
+    assert "it had 200,000 rows at the start and 210,000 at the end" in text
+
+
+def test_only_masters_are_read(standin):
+    audit(standin)
+    assert all("read_preference = leader" in request.what for request in standin.requests(PAGE))
+
+
+def test_a_later_check_raises_what_the_audit_found(tmp_path):
+    with StandIn(cluster := Synthetic(rows=90_000)) as standin:
+        standin.grant()
+        rows = cluster.misplace_rows("default_1", "default_2", 1)
+
+        def check():
+            return shardwatch("check", standin.address, "--state.dir", tmp_path, password=standin.password)
+
+        assert check().returncode == 0
+        assert audit(standin, "--state.dir", tmp_path).returncode == 2
+        assert (found := check()).returncode == 2
+        assert "RowsMisplaced" in found.stdout
+        with serving(tmp_path, standin.address, "--state.dir", tmp_path, password=standin.password) as exporter:
+            eventually(lambda: exporter.values("table_audit_misplaced_rows", by="table") == {"products": rows})
+
+
 def test_other_files_are_left_alone(standin, tmp_path):
     (notes := tmp_path / "notes").write_text("mine")
     assert "not a checkpoint" in refusal(standin, "--resume", notes)
@@ -227,7 +289,7 @@ def test_cold_routers_are_not_asked():
         assert not standin.requests("_pico_bucket")
 
 
-def test_tables_that_cannot_be_read_are_named_and_guard_the_repair():
+def test_tables_that_cannot_be_read_are_named():
     tables = ["products", "secret", 'a""b', "x'; --\x1b[2J", Table("cities", is_global=True)]
     with StandIn(Synthetic(tables=tables, rows=9000)) as standin:
         standin.grant()
@@ -239,9 +301,8 @@ def test_tables_that_cannot_be_read_are_named_and_guard_the_repair():
 
         standin.cluster.misplace_rows("default_1", "default_2")
         assert "\x1b" not in audit(standin).stdout
-        for arguments in ([], ["--table", "products"]):
-            result = result_of(standin, *arguments)
-            assert (result["status"], result["repair"][4]["step"][:4]) == (2, "STOP")
+        [step] = result_of(standin, "--table", tables[3], "--table", "products")["repair"]
+        assert shlex.split(step["commands"][0])[3:] == [f"--table={tables[3]}", "--table=products"]
         assert "no sharded table is named cities" in refusal(standin, "--table", "cities")
         standin.revoke("_pico_table")
         assert "may not read _pico_table" in refusal(standin)
@@ -261,13 +322,11 @@ def test_each_tier_is_judged_by_its_own_scattered_map():
     assert all(Counter(by_replicaset(each, "rows")) == cluster.rows(each["table"]) for each in result["tables"])
 
 
-def test_another_system_is_turned_away(standin):
-    run = shardwatch("audit", f"tarantool://monitor@{standin.closed_address}", password="x")
-    assert (run.returncode, "Picodata only" in run.stderr) == (3, True)
+def test_a_plain_server_is_turned_away():
     with postgres.servers("alone") as [server]:
         server.create().grant()
         run = shardwatch("audit", f"postgres://{postgres.USER}@127.0.0.1:{server.port}", password=postgres.PASSWORD)
-    assert (run.returncode, "Picodata only" in run.stderr) == (3, True)
+    assert (run.returncode, "where a row belongs" in run.stderr) == (3, True)
 
 
 @pytest.mark.parametrize("name", ["v25.5-healthy", "v26.2-healthy"])

@@ -1,8 +1,11 @@
-"""The file of `--resume`: what is being counted, and then a line for each page that has been."""
+"""The file of `--resume`: what is being counted, and then a line for each page that has been.
+
+A line is JSON, a tab, and a CRC-32 of all the JSON so far. Format 1 had no checksums.
+"""
 
 import fcntl
-import hashlib
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,46 +13,13 @@ from typing import BinaryIO
 
 import msgspec
 
-from shardwatch.audit.survey import Survey
-from shardwatch.audit.tally import PageCount, Tally
 from shardwatch.errors import UsageError
+from shardwatch.jobs.audit.premises import FORMAT, Premises
+from shardwatch.jobs.audit.tally import Tally
+from shardwatch.systems.audits import Aspect, PageCount
 
-FORMAT = 1
 _LONGEST_LINE = 16 * 2**20
-
-
-class Premises(msgspec.Struct):
-    """What must hold from the first page to the last for their counts to add up."""
-
-    shardwatch_audit: int  # the format
-    instances: list[str]
-    tables: str
-    ownership: str
-    witnesses: dict[str, list[str]]
-
-    @classmethod
-    def of(cls, survey: Survey) -> "Premises":
-        tiers = [survey.tiers[name] for name in sorted(survey.tiers)]
-        return cls(
-            FORMAT,
-            [uuid for tier in tiers for uuid in tier.homes],
-            _digest([(table.name, table.tier, table.version) for table in survey.tables]),
-            _digest([(tier.tier, tier.spans) for tier in tiers]),
-            {name: list(members) for tier in tiers for name, members in tier.witnesses.items()},
-        )
-
-    def broken_by(self, later: "Premises") -> str:
-        if self.instances and later.instances and set(self.instances).isdisjoint(later.instances):
-            return "it is of another cluster or tier"
-        if self.tables != later.tables:
-            return "the tables are not the same"
-        if self.ownership != later.ownership:
-            return "buckets have moved"
-        for replicaset, members in self.witnesses.items():
-            # While a replicaset is offline, pages succeed without its rows.
-            if set(members).isdisjoint(later.witnesses.get(replicaset, ())):
-                return f"no member of {replicaset} has stayed online, so rows may have been left out"
-        return ""
+_FIRST_FORMAT = 1
 
 
 class Checkpoint:
@@ -58,14 +28,16 @@ class Checkpoint:
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self._path = path
         self._file = file
+        self._checksum = 0
         self._premises: Premises | None = None
         if first_line := file.readline(_LONGEST_LINE):
             try:
-                self._premises = msgspec.json.decode(first_line, type=Premises)
+                self._premises = msgspec.json.decode(first_line.partition(b"\t")[0], type=Premises)
             except (ValueError, RecursionError):
                 raise UsageError(f"{path} is not a checkpoint of an audit: give --resume a new name") from None
-            if self._premises.shardwatch_audit != FORMAT:
+            if self._premises.format not in (_FIRST_FORMAT, FORMAT):
                 raise self._refusal("another release of shardwatch wrote it")
+            self._verified(first_line)
 
     def resume(self, now: Premises, tallies: Mapping[str, Tally]) -> Premises:
         """Adds the saved pages to the tallies, and returns the premises on which the first was counted."""
@@ -74,14 +46,14 @@ class Checkpoint:
             return now
         if why := self._premises.broken_by(now):
             raise self._refusal(why)
-        end, decoder = self._file.tell(), msgspec.json.Decoder(PageCount)
+        end = self._file.tell()
         # A line without its end was cut short by a crash. Its page is counted again.
         while (line := self._file.readline(_LONGEST_LINE)).endswith(b"\n"):
             try:
-                page = decoder.decode(line)
+                page = self._page(line)
                 tallies[page.table].add(page)
             except (ValueError, KeyError):
-                raise self._refusal("it is damaged") from None
+                raise self._refusal("it is damaged, or a table has shrunk") from None
             end += len(line)
         self._file.truncate(end)
         return self._premises
@@ -89,8 +61,25 @@ class Checkpoint:
     def save(self, page: PageCount) -> None:
         self._append(page)
 
+    def _page(self, line: bytes) -> PageCount:
+        page = msgspec.json.decode(self._verified(line), type=PageCount)
+        if b"\t" not in line:
+            page.faulty_shards = []  # format 1 kept bucket numbers in this place
+            page.unchecked = dict.fromkeys(Aspect, "an earlier release counted some of the pages")
+        return page
+
+    def _verified(self, line: bytes) -> bytes:
+        entry, tab, checksum = line.rstrip(b"\n").partition(b"\t")
+        self._checksum = zlib.crc32(entry, self._checksum)
+        needs_none = not tab and self._premises is not None and self._premises.format == _FIRST_FORMAT
+        if not needs_none and checksum != b"%08x" % self._checksum:
+            raise self._refusal("it is damaged")
+        return entry
+
     def _append(self, entry: msgspec.Struct) -> None:
-        self._file.write(msgspec.json.encode(entry) + b"\n")
+        encoded = msgspec.json.encode(entry)
+        self._checksum = zlib.crc32(encoded, self._checksum)
+        self._file.write(b"%b\t%08x\n" % (encoded, self._checksum))
         self._file.flush()
 
     def _refusal(self, why: str) -> UsageError:
@@ -119,7 +108,3 @@ def checkpoint_at(path: Path) -> Iterator[Checkpoint]:
         raise  # the report's reader has gone, which is no fault of this file
     except OSError as error:
         raise UsageError(f"cannot keep a checkpoint in {path}: {error.strerror}") from None
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()

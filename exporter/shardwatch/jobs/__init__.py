@@ -1,0 +1,1 @@
+"""Work that reads the rows themselves, on request and never from `serve`."""

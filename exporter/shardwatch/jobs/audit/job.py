@@ -1,0 +1,79 @@
+"""A whole audit: count what was planned, and make sure that nothing has changed meanwhile."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from shardwatch.jobs.audit.checkpoint import Checkpoint
+from shardwatch.jobs.audit.counting import Counting
+from shardwatch.jobs.audit.pages import Pager
+from shardwatch.jobs.audit.planner import Planned, Planner
+from shardwatch.jobs.audit.premises import Premises
+from shardwatch.jobs.audit.tally import Tally
+from shardwatch.jobs.racing import race
+from shardwatch.memory import Notes
+from shardwatch.memory.audits import TableAudit, record_audits
+from shardwatch.systems.audits import CannotJudge, Plan
+from shardwatch.transports import Network
+
+PROGRESS_INTERVAL = 0.25
+_ROWS_WORTH_A_TABLE = 25_000  # even an empty table takes a few pages
+
+Progress = Callable[[str, float, int], None]  # what is being done, the part of it that is done, and the rows so far
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Its result."""
+
+    plan: Plan  # as the cluster was at the end
+    tallies: Mapping[str, Tally]
+    inexact: Mapping[str, str]  # by table, why its total may never have been true
+    quiet: bool  # the cluster took no write from the first page to the last
+    identity: frozenset[str]
+
+    async def remember(self, notes: Notes) -> None:
+        counted = ((table, self.tallies[table.name]) for table in self.plan.tables if not table.is_reference)
+        results = [
+            TableAudit(
+                table.tier, table.name, time.time(), tally.misplaced.total(), dict(tally.rows), {**table.buckets}
+            )
+            for table, tally in counted
+            if not tally.problem
+        ]
+        await record_audits(notes, self.identity, results)
+
+
+async def audit(
+    planner: Planner,
+    before: Planned,
+    workers: Sequence[Network],
+    progress: Progress,
+    page_rows: int | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Audit:
+    plan = before.plan
+    tallies = {table.name: Tally(table) for table in plan.tables}
+    premises = checkpoint.resume(Premises.of(plan), tallies) if checkpoint else Premises.of(plan)
+    pagers = (Pager(table, tallies[table.name].uncounted, page_rows) for table in plan.tables)
+    counting = Counting(plan.reader, pagers, tallies, checkpoint.save if checkpoint else lambda page: None)
+    await race(counting.run(workers), planner.watch(before.tiers), _show(progress, plan, tallies))
+
+    after = await planner.plan_again(before)
+    at_the_end = Premises.of(after.plan)
+    if why := premises.broken_by(at_the_end):
+        raise CannotJudge(f"The cluster changed during the count: {why}. Run it again from the start.")
+    inexact = {
+        table.name: premises.why_inexact(table, tallies[table.name].rows, at_the_end) for table in after.plan.tables
+    }
+    return Audit(after.plan, tallies, inexact, premises.proves_no_write_until(at_the_end), after.cluster.identity)
+
+
+async def _show(progress: Progress, plan: Plan, tallies: Mapping[str, Tally]) -> None:
+    weights = {table.name: table.expected_rows + _ROWS_WORTH_A_TABLE for table in plan.tables}
+    total = sum(weights.values()) or 1
+    while True:
+        done = sum(weight * tallies[name].done for name, weight in weights.items())
+        progress("counting", done / total, sum(tally.rows.total() for tally in tallies.values()))
+        await asyncio.sleep(PROGRESS_INTERVAL)
