@@ -12,7 +12,7 @@ _STEPS = {
     "login_refused": "Check the user and password, and on PostgreSQL also pg_hba.conf.",
     "wrong_database": "The server runs. Put the name of the application's database at the end of the address.",
     "tls_failed": "The server runs. Check its certificate against tls in the config, or sslmode in the address.",
-    "too_many_connections": "The server runs, and applications cannot connect to it either. "
+    "too_many_connections": "The server runs, and may be turning applications away too. "
     "Find the clients that hold its connections.",
     "refused": "The server runs. Its log says why it turns the connection away.",
     "unsafe": "The server runs. Turn on TLS, and set tls in the config.",

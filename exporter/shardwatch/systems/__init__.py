@@ -49,8 +49,8 @@ _REASONS: dict[type[RequestError], str] = {
     ServerError: "bad_reply",
     Unsafe: "unsafe",
     TooSlow: "too_slow",
-    OwnTrouble: "own_trouble",
     NoAnswer: "no_answer",
+    OwnTrouble: "own_trouble",
     RequestError: "bad_reply",
 }
 

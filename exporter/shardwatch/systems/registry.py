@@ -25,9 +25,7 @@ class System(NamedTuple):
         return self.source.partition(":")[0] + ".grants"
 
     def open(self, settings: ClusterSettings, network: Network, notes: Notes) -> Source:
-        make = pkgutil.resolve_name(self.source)
-        takes_notes = make.__init__.__code__.co_argcount > 3
-        source: Source = make(settings, network, notes) if takes_notes else make(settings, network)
+        source: Source = pkgutil.resolve_name(self.source)(settings, network, notes)
         return source
 
 

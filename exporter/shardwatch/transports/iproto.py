@@ -89,7 +89,7 @@ class IprotoConnection:
         greeting = _GREETING.match(await self._reader.readexactly(const.IPROTO_GREETING_SIZE))
         if not greeting:
             raise BadReply(_NOT_IPROTO)
-        # The greeting is no step: Tarantool's network thread can send it while the instance itself hangs.
+        login.steps += 1
         identifies = (int(greeting[1]), int(greeting[2])) >= (2, 10)
         [hello] = await self.exchange([RequestProtocolVersion(self, 1, []) if identifies else RequestPing(self)])
         login.steps += 1
