@@ -1,6 +1,7 @@
 """SQL against a real PostgreSQL: batches, databases, and what each kind of failure is taken to prove."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ from programs import eventually, free_port
 from shardwatch import transports
 from shardwatch.addresses import Endpoint
 from shardwatch.settings import Password
+from shardwatch.transports.logins import Logins
 from transports import ports
 from transports.ports import ONE, Relay, listening, sql
 
@@ -172,6 +174,25 @@ async def test_closing_under_a_query_ends_it_and_blames_nobody(server):
             await asyncio.sleep(turns / 2000)
         assert [type(error) for error in await asked] == [transports.OwnTrouble]
     assert len(os.listdir("/dev/fd")) <= descriptors
+
+
+async def test_a_login_that_ends_well_after_it_was_cancelled_leaves_no_session(server):
+    logged_in = asyncio.Event()
+
+    class Stubborn(Logins):
+        async def try_password(self, login, log_in, password):
+            connection = await log_in(password)
+            logged_in.set()
+            with contextlib.suppress(asyncio.CancelledError):  # as `asyncio.wait_for` can
+                await asyncio.Event().wait()
+            return connection
+
+    async with network(server.at) as net:
+        net.logins = Stubborn(net.settings)
+        asked = asyncio.create_task(net.ask_all(server.at, [ONE]))
+        await logged_in.wait()
+    await asked
+    await asyncio.to_thread(eventually, lambda: sessions(server, "postgres") == 0)
 
 
 async def test_variables_of_libpq_are_not_blamed_on_the_server(server, monkeypatch):

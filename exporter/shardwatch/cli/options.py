@@ -17,7 +17,6 @@ from shardwatch.settings import ClusterSettings, Password, Settings
 from shardwatch.systems.addresses import merged, read_address
 from shardwatch.text.durations import parse_duration
 from shardwatch.transports.recording import Recording
-from shardwatch.transports.replay import replay_settings
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 Command = Callable[..., int | None]
@@ -90,7 +89,7 @@ class Target:
         """A config file gives only its thresholds and holds."""
         if self.addresses:
             raise UsageError("give either ADDRESS or --recording")
-        settings = recording.viewpoint.settings() if isinstance(recording, Recording) else replay_settings(recording)
+        settings = recording.viewpoint.settings()
         checks = load_config(self.config_file, secrets=False).checks if self.config_file else settings.checks
         return replace(settings, name=self.cluster_name or settings.name, checks=checks)
 

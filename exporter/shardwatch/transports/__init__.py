@@ -1,7 +1,5 @@
 """What a system may ask of the outside world, and how asking can fail. Only this package touches a socket."""
 
-from typing import NamedTuple
-
 from shardwatch.transports.errors import (
     BadReply,
     LoginRefused,
@@ -53,11 +51,3 @@ __all__ = [
     "WrongDatabase",
     "scrub",
 ]
-
-
-class Select(NamedTuple):
-    """Kept only until vshard has moved to `Scan`."""
-
-    space: str
-    space_id: int
-    start: int | None = None

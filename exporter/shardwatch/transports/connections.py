@@ -203,8 +203,13 @@ def _empty(slot: _Slot[C]) -> None:
         slot.connection.close()
     if slot.opening:
         _, task = slot.opening
-        if not task.cancel() and not _failed(task):
-            task.result().close()
+        task.cancel()
+        task.add_done_callback(_close_result)  # a login can end well although it was cancelled
+
+
+def _close_result(task: asyncio.Task[C]) -> None:
+    if not _failed(task):
+        task.result().close()
 
 
 def _closing() -> OwnTrouble:

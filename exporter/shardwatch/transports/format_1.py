@@ -54,12 +54,12 @@ class Recording(msgspec.Struct, kw_only=True):
 
 
 def migrate(old: Recording) -> recording.Recording:
-    frames = [migrate_frame(frame, old) for frame in old.frames]
+    frames = [_migrate_frame(frame, old) for frame in old.frames]
     _carry_schema_forward(frames)
-    return recording.Recording(system=old.system, story=old.story, viewpoint=viewpoint(old), frames=frames)
+    return recording.Recording(system=old.system, story=old.story, viewpoint=_viewpoint(old), frames=frames)
 
 
-def migrate_frame(frame: Frame, old: Recording) -> recording.Frame:
+def _migrate_frame(frame: Frame, old: Recording) -> recording.Frame:
     servers = [server for instance in frame.instances for server in _servers(instance)]
     if old.viewpoint is None:
         # Such a file names its system, and need not hold the question that tells it.
@@ -71,7 +71,7 @@ def migrate_frame(frame: Frame, old: Recording) -> recording.Frame:
     return recording.Frame(frame.at, servers, frame.event)
 
 
-def viewpoint(old: Recording) -> recording.Viewpoint:
+def _viewpoint(old: Recording) -> recording.Viewpoint:
     """A file without one starts at the first instance that answers. Its routers were asked whatever their age."""
     instances = old.frames[0].instances
     is_tarantool = instances[0].addresses.keys() == {"iproto"}
@@ -110,14 +110,14 @@ def _databases(old: Recording) -> Iterator[str]:
                 yield from (row["database"] for row in _rows(answer) if row.get("database"))
 
 
-def query_name(query: str) -> str:
+def _query_name(query: str) -> str:
     if tier := _BUCKET_MAP.fullmatch(query):
         return "_pico_bucket:" + tier[1].replace("''", "'")
     named = _NAMED_QUERY.match(query) or _SYSTEM_TABLE.fullmatch(query) or _FUNCTION.fullmatch(query)
     return named[1] if named else query
 
 
-def call_name(function: str, args: list[Any]) -> str:
+def _call_name(function: str, args: list[Any]) -> str:
     name = function.removeprefix("_G.")
     if args in ([], [{"with_services": True}]):
         return name
@@ -139,9 +139,9 @@ def _servers(instance: Instance) -> Iterator[recording.Server]:
 def _answers(protocol: str, section: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     if protocol == "iproto":
         for each in section.get("requests", ()):
-            yield each.get("select") or call_name(each["call"], each.get("args", [])), each
+            yield each.get("select") or _call_name(each["call"], each.get("args", [])), each
     else:
-        yield from ((query_name(key) if protocol == "pgproto" else key, each) for key, each in section.items())
+        yield from ((_query_name(key) if protocol == "pgproto" else key, each) for key, each in section.items())
 
 
 def _add(server: recording.Server, name: str, answer: dict[str, Any]) -> None:

@@ -78,9 +78,3 @@ class Logins:
     async def try_password(self, login: Login, log_in: Callable[[str], Awaitable[T]], password: str) -> T:
         """A system that locks users out puts its own care around this."""
         return await log_in(password)
-
-    def inherit(self, earlier: "Logins") -> None:
-        """Kept only until its caller has moved."""
-
-    def forgive(self) -> None:
-        """Kept only until its caller has moved."""

@@ -1,6 +1,5 @@
 """A request, and the network that answers it: sockets, a recorder around them, or a replay."""
 
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -12,7 +11,6 @@ from shardwatch.transports.logins import Logins
 
 Reply = TypeVar("Reply")
 Keep = Callable[[Any], Any]
-SESSION = "shardwatch.systems.picodata.session:GetInSession"
 
 
 @dataclass(frozen=True)
@@ -66,45 +64,6 @@ class Network(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
-
-    # The calls below are kept only until the systems have moved to `ask`.
-    recorded = False
-
-    async def sql(self, at: Endpoint, query: str, params: Sequence[Any] = (), *, slow: bool = False) -> list[Any]:
-        from shardwatch.transports import format_1, redaction, requests
-
-        def keep(row: Any) -> Any:
-            return redaction.rows(query, [row])[0]
-
-        return await self.ask(at, requests.Sql(format_1.query_name(query), query, params, keep=keep, slow=slow))
-
-    async def get(self, at: Endpoint, path: str, *, login: bool = False, slow: bool = False) -> bytes:
-        from shardwatch.transports import redaction, requests
-
-        def keep(page: Any) -> Any:
-            if path == "/metrics":
-                return redaction.page(path, str(page).encode())
-            return None if isinstance(page, str) else redaction.document(page)
-
-        reply = await self.ask(
-            at, (pkgutil.resolve_name(SESSION) if login else requests.Get)(path, path, keep=keep, slow=slow)
-        )
-        vars(self).setdefault("_origins", {})[at] = f"{reply.scheme}://{at}"
-        return reply.body
-
-    async def call(self, at: Endpoint, function: str, args: Sequence[Any] = (), *, slow: bool = False) -> list[Any]:
-        from shardwatch.transports import format_1, redaction, requests
-
-        name = format_1.call_name(function, list(args))
-        return await self.ask(at, requests.Call(name, function, args, keep=redaction.document, slow=slow))
-
-    async def select(self, at: Endpoint, select: Any, *, slow: bool = False) -> list[Any]:
-        from shardwatch.transports import redaction, requests
-
-        return await self.ask(at, requests.Scan(*select, keep=redaction.document, slow=slow))
-
-    def url(self, at: Endpoint) -> str:
-        return str(vars(self).get("_origins", {}).get(at, f"http://{at}"))
 
 
 async def in_turn(

@@ -11,7 +11,7 @@ from shardwatch.addresses import Endpoint
 from shardwatch.transports.errors import BadReply, RequestError, ServerError
 from shardwatch.transports.logins import Logins
 from shardwatch.transports.network import Network, Reply, Request, reply_or_raise
-from shardwatch.transports.recording import Error, Frame, Server, Viewpoint
+from shardwatch.transports.recording import Error, Frame, Server
 
 
 @dataclass
@@ -87,9 +87,6 @@ class Recorder(Network):
             port.replies[request.key] = self._encoded.setdefault(encoded, msgspec.Raw(encoded))
             port.errors.pop(request.key, None)
             self._answered_at.append(self.now())
-
-
-viewpoint = Viewpoint.of  # until its callers have moved
 
 
 def _server(protocol: str, address: str, port: _Port) -> Server:

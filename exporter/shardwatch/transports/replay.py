@@ -1,53 +1,33 @@
 """A recording in the place of the sockets and the clock."""
 
-from typing import Any
-
 from shardwatch.addresses import Endpoint
 from shardwatch.errors import UsageError
-from shardwatch.settings import ClusterSettings
-from shardwatch.transports import format_1
 from shardwatch.transports.errors import PortClosed, Unsupported
 from shardwatch.transports.network import Network, Reply, Request
+from shardwatch.transports.recording import Recording, Server
 
 
 class Replay(Network):
-    def __init__(self, recording: Any) -> None:
+    def __init__(self, recording: Recording) -> None:
         self.recording = recording
-        self._old = isinstance(recording, format_1.Recording)
-        self.recorded = (format_1.viewpoint(recording) if self._old else recording.viewpoint).routers_are_warm
         self.show(0)
 
     def show(self, index: int) -> None:
         """Answer from this frame from now on."""
         self.frame = self.recording.frames[index]
-        try:
-            servers = (format_1.migrate_frame(self.frame, self.recording) if self._old else self.frame).servers
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise UsageError(f"the recording has a malformed answer: {error!r}") from None
-        self._servers = {(server.protocol, server.address): server for server in servers}
-        self._protocols = {server.protocol for server in servers}
+        self._servers = {(server.protocol, server.address): server for server in self.frame.servers}
+        self._protocols = {server.protocol for server in self.frame.servers}
 
     def now(self) -> float:
-        return float(getattr(self.recording, "began", 0.0) + self.frame.at)
+        return self.recording.began + self.frame.at
 
     async def ask(self, at: Endpoint, request: Request[Reply]) -> Reply:
-        server = self._servers.get((request.protocol, str(at)))
-        if self._old and server:
-            own = [each for each in self.frame.instances if each.addresses.get(request.protocol) == str(at)]
-            fresh = format_1.migrate_frame(format_1.Frame(0, own[-1:]), self.recording).servers
-            server = next((each for each in fresh if each.protocol == request.protocol), server)
-        if server is None and request.protocol in self._protocols:
+        if request.protocol not in self._protocols:
+            raise _not_recorded(request)
+        if (server := self._servers.get((request.protocol, str(at)))) is None:
             raise PortClosed("connection refused")
-        if server and server.error:
-            raise server.error.exception()
-        keys = (request.key, *request.formerly)
-        key = next((key for key in keys if server and (key in server.replies or key in server.errors)), None)
-        if server is None or key is None:
-            raise Unsupported(request.unsupported_code, f"{request.name} is not in the recording")
-        if key in server.errors:
-            raise server.errors[key].exception()
         try:
-            return request.from_record(server.replies[key])
+            return _answer(server, request)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise UsageError(f"the recording has a malformed answer of {at} to {request.name}: {error!r}") from None
 
@@ -58,6 +38,16 @@ class Replay(Network):
         """There are no connections."""
 
 
-def replay_settings(recording: Any) -> ClusterSettings:
-    viewpoint = format_1.viewpoint(recording) if isinstance(recording, format_1.Recording) else recording.viewpoint
-    return viewpoint.settings()
+def _answer(server: Server, request: Request[Reply]) -> Reply:
+    if server.error:
+        raise server.error.exception()
+    for key in (request.key, *request.formerly):
+        if key in server.errors:
+            raise server.errors[key].exception()
+        if key in server.replies:
+            return request.from_record(server.replies[key])
+    raise _not_recorded(request)
+
+
+def _not_recorded(request: Request[Reply]) -> Unsupported:
+    return Unsupported(request.unsupported_code, f"{request.name} is not in the recording")
