@@ -8,7 +8,7 @@ package.preload['picky'] = function()
 end
 
 assert(require('cartridge').cfg({
-    roles = {'cartridge.roles.crud-storage', 'cartridge.roles.crud-router', 'picky'},
+    roles = {'cartridge.roles.vshard-storage', 'cartridge.roles.crud-storage', 'cartridge.roles.crud-router', 'picky'},
     vshard_groups = {hot = {bucket_count = 20}, cold = {bucket_count = 30}},
     cluster_cookie = 'test-cookie',
     http_enabled = false,

@@ -72,6 +72,10 @@ class Cartridge(Servers):
             self.grant(settings["members"][0])
         eventually(lambda: self.admin("hot-1-b", GRANTED, USER) == [True])
 
+    def edit(self, replicaset, **changes):
+        code = "return select(2, cartridge.admin_edit_topology(require('json').decode(...))) or true"
+        return self.on_router(code, json.dumps({"replicasets": [{"uuid": replicaset, **changes}]}))
+
     def crud(self, operation, group, argument):
         """The number of rows, or the error."""
         return self.admin("router-1", CRUD, operation, group, argument)[0]
@@ -122,7 +126,8 @@ async def test_a_sharding_key_or_function_that_differs_on_one_replicaset(cartrid
         ("func:replace({'orders', 'vshard.router.bucket_id_mpcrc32'})", "func:delete('orders')", "sharding function"),
     ):
         cartridge.admin("hot-2-a", f"box.space._ddl_sharding_{change}")
-        drift = finding(await until(observer, shows("SchemaDrift"), everything=True), "SchemaDrift")
+        await until(observer, shows("SchemaDrift"), everything=True)
+        drift = finding(await observer.look(), "SchemaDrift")
         assert (what in drift.message, drift.subject.tier, drift.check.severity) == (True, "hot", "critical")
         assert any("hash mismatch" in str(cartridge.crud("get", "hot", key)) for key in range(20))
         cartridge.admin("hot-2-a", f"box.space._ddl_sharding_{undo}")
@@ -130,19 +135,26 @@ async def test_a_sharding_key_or_function_that_differs_on_one_replicaset(cartrid
 
 
 async def test_a_switchover_and_a_replicaset_that_is_all_writable_are_no_fault(cartridge, observer):
-    edit = """
-        local changes = require('json').decode(...)
-        return select(2, cartridge.admin_edit_topology({replicasets = {changes}})) or true
-    """
     (replicaset,) = cartridge.admin("hot-1-a", "return box.info.cluster.uuid")
     first, second = (cartridge.admin(name, "return box.info.uuid")[0] for name in ("hot-1-a", "hot-1-b"))
     for changes, master in (
         ({"failover_priority": [second], "all_rw": True}, "hot-1-b"),
         ({"failover_priority": [first], "all_rw": False}, "hot-1-a"),
     ):
-        assert cartridge.on_router(edit, json.dumps({"uuid": replicaset, **changes})) == [True]
+        assert cartridge.edit(replicaset, **changes) == [True]
         snapshot = await until(observer, is_well)
         assert next(each.master for each in snapshot.cluster.replicasets if each.name == "hot-1") == master
+
+
+async def test_a_replicaset_that_stores_buckets_without_the_crud_role(cartridge, observer):
+    (replicaset,) = cartridge.admin("hot-2-a", "return box.info.cluster.uuid")
+    assert cartridge.edit(replicaset, roles=["vshard-storage", "picky"]) == [True]
+    assert any(cartridge.crud("replace", "hot", [key, None, 1]) != 1 for key in range(20))
+    assert (
+        "crud has not been started" in finding(await until(observer, shows("WritesRefused")), "WritesRefused").message
+    )
+    assert cartridge.edit(replicaset, roles=LAYOUT["hot-2"]["roles"]) == [True]
+    await until(observer, is_well)
 
 
 async def test_an_instance_that_refuses_a_config(cartridge, observer):

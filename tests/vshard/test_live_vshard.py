@@ -1,5 +1,6 @@
 """A real vshard cluster and its faults. Skipped unless vshard is on LUA_PATH."""
 
+import shutil
 import signal
 
 import pytest
@@ -8,6 +9,7 @@ from programs import eventually
 from vshard.servers import (
     MAKE_SYNCHRONOUS,
     PASSWORD,
+    SCHEMA,
     USER,
     DeclarativeCluster,
     finding,
@@ -82,8 +84,7 @@ async def test_a_replica_takes_over_and_a_router_that_has_not_been_told_is_at_fa
         replica["master"] = not replica["master"]
     cluster.reconfigure("s2b", "s1a", "s1b")
     if not isinstance(cluster, DeclarativeCluster):  # whose routers find masters by themselves
-        snapshot = await until(observer, includes("RouterFailing"))
-        assert "ReplicasetReadOnly" not in found(snapshot)
+        snapshot = await until(observer, shows("RouterFailing", "ConfigDrift", "InstanceOffline"))
         assert f"the master of {cluster.uuid('s2')} is now s2b" in finding(snapshot, "RouterFailing").message
     cluster.reconfigure("router")
     after = await until(observer, lambda snapshot: found(snapshot) - {"ConfigDrift"} == {"InstanceOffline"})
@@ -166,6 +167,44 @@ async def test_a_master_that_starts_without_vshard(launch):
         assert cluster.write(bucket)
         snapshot = await until(observer, shows("WritesRefused"))
         assert "vshard has not been configured on it" in snapshot.findings[0].message
+
+
+async def test_a_master_that_starts_on_an_empty_folder_and_so_has_lost_our_user_too(launch):
+    cluster = launch()
+    bucket = cluster.first_bucket("s2a")
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        cluster.kill("s2a")
+        shutil.rmtree(cluster.folder / "s2a")
+        cluster.start("s2a")
+        eventually(lambda: "cannot be found" in cluster.write(bucket))
+        snapshot = await until(observer, shows("RouterFailing", "MonitoringIncomplete"))
+        assert f"we cannot read those of {cluster.uuid('s2')}" in finding(snapshot, "RouterFailing").message
+        cluster.grant("s2a")
+        await until(observer, includes("BucketsMissing"))
+
+
+async def test_vinyl_that_cannot_dump_holds_up_writes_until_it_can(launch):
+    cluster = launch(shards=("s1",), vinyl_memory=2 * 2**20)
+    cluster.admin("s1a", SCHEMA.replace("'orders', {", "'events', {engine = 'vinyl', "))
+    folder = cluster.folder / "s1a" / str(cluster.admin("s1a", "return box.space.events.id")[0])
+    fill = """
+        require('fiber').create(function()
+            for id = 1, 300 do box.space.events:replace({id, 1, string.rep('x', 10000)}) end
+        end)
+    """
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, is_well)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.touch()
+        cluster.admin("s1a", fill)
+        assert "dumps to disk fail" in (await until(observer, shows("WritesRefused"))).findings[0].message
+        assert cluster.admin("s1a", "return box.space.events:get(300) == nil") == [True]
+        folder.unlink()
+        for index in ("0", "1"):
+            (folder / index).mkdir(parents=True)
+        await until(observer, is_well)
+    eventually(lambda: cluster.admin("s1a", "return box.space.events:get(300) ~= nil") == [True])
 
 
 async def test_a_synchronous_space_without_its_quorum(launch):

@@ -7,6 +7,8 @@ from shardwatch.checks.scopes import INSTANCE, REPLICASET
 from shardwatch.model import Feature, Instance, Replicaset
 from shardwatch.text.wording import listing
 
+_RECONNECT_SECONDS = 5.0  # Tarantool tries a broken link again once a second
+
 
 @check(
     "ReplicationBroken",
@@ -29,29 +31,34 @@ def replication_broken(replicaset: Replicaset, view: View) -> Result:
     """Replication links that are down between members that run."""
     if len(replicaset.members) == 1:
         return WELL
-    down = {member.name for member in replicaset.members} & view.cluster.down
+    down = [member.name for member in replicaset.members if member.name in view.cluster.down]
     called = [member for member in replicaset.members if member.reachable is not None and member.name not in down]
+    was_open = replicaset.subject in view.open
+    if broken := _broken_between_the_living(called, all_are_up=not down):
+        started = [member.name for member in called if member.uptime is not None and member.uptime < _RECONNECT_SECONDS]
+        if started and not was_open:
+            return Unknown(f"{listing(started)} has just started, and its links may be coming up")
+        return Measure(sum(broken.values()), {"members": listing(broken)})
     if down:
-        return _broken_among_the_living(replicaset, called, view)
+        return Unknown(f"replication cannot be judged without {listing(down)}") if was_open else WELL
     if not all(member.reachable for member in called):
         return UNCONFIRMED
-    if broken := {member.name: member.broken_links for member in called if member.broken_links}:
-        return Measure(sum(broken.values()), {"members": listing(broken)})
     if any(member.broken_links is None for member in called):
         return Unknown(view.cluster.why_unknown("details"))
     return WELL
 
 
-def _broken_among_the_living(replicaset: Replicaset, called: list[Instance], view: View) -> Result:
-    """Links to a member that is down are broken for that reason, and not every system tells them from the others."""
-    running = {member.name for member in called if member.reachable}
-    broken = {member.name: peers for member in called if (peers := running.intersection(member.broken_peers or ()))}
-    if broken:
-        return Measure(sum(map(len, broken.values())), {"members": listing(broken)})
-    if replicaset.subject in view.open:
-        down = listing(member.name for member in replicaset.members if member.name in view.cluster.down)
-        return Unknown(f"replication cannot be judged without {down}")
-    return WELL
+def _broken_between_the_living(called: list[Instance], *, all_are_up: bool) -> dict[str, int]:
+    """By the member that reports them. A link to one that is down or frozen is broken for that reason."""
+    read = {member.name for member in called if member.broken_links is not None}
+    all_are_read = all_are_up and len(read) == len(called)
+    counts = {
+        # Not every system tells where a broken link leads.
+        member.name: member.broken_links if all_are_read else len(read.intersection(member.broken_peers or ()))
+        for member in called
+        if member.broken_links
+    }
+    return {name: count for name, count in counts.items() if count}
 
 
 @check(
@@ -78,9 +85,12 @@ def replication_lag(instance: Instance, view: View) -> Result:
     """Seconds behind the master, for a replica that has changes left to apply."""
     if instance.lag is not None:
         return Measure(instance.lag.seconds if instance.lag.backlog > 0 else 0)
-    if instance.read_only is False:
+    replicaset = view.cluster.replicaset_of(instance.subject)
+    members = replicaset.members
+    # A former master can be writable and behind at once.
+    is_master = replicaset.master in (None, instance.name)
+    if instance.read_only is False and (is_master or instance.subject not in view.open):
         return WELL
-    members = view.cluster.replicaset_of(instance.subject).members
     if len(members) == 1:
         return NOT_APPLICABLE
     if instance.subject in view.open:

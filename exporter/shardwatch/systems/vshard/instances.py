@@ -10,6 +10,7 @@ from shardwatch.systems.vshard.replies import BoxInfo
 from shardwatch.text.wording import listing
 from shardwatch.transports import OwnTrouble, PortClosed
 
+_VINYL_FULL = 0.95
 _CARTRIDGE_FAILURES = ("InitError", "BootError", "OperationError", "ReloadError")
 
 
@@ -58,7 +59,7 @@ def as_storage(instance: Instance, answer: Answer) -> Instance:
     return replace(instance, load=Load(answer.time, stat.select.total + answer.served_writes), writes=writes)
 
 
-def write_refusal(master: Answer, *, has_sync_spaces: bool) -> WriteRefusal | None:
+def write_refusal(master: Answer, *, has_sync_spaces: bool, others_serve_crud: bool) -> WriteRefusal | None:
     """Why a master that is writable in Tarantool's eyes fails routers' writes all the same."""
     if master.info is None or master.info.ro:
         return None
@@ -70,6 +71,11 @@ def write_refusal(master: Answer, *, has_sync_spaces: bool) -> WriteRefusal | No
         return WriteRefusal("not_master", "its own vshard config does not make it the master")
     if has_sync_spaces and _queue_is_unclaimed(master.info):
         return WriteRefusal("queue_unclaimed", "nobody has claimed the queue that its synchronous spaces need")
+    if others_serve_crud and master.storage and master.storage.serves_crud is False:
+        return WriteRefusal("no_crud", "crud has not been started on it, as it has on the other masters")
+    vinyl = master.storage.vinyl if master.storage else None
+    if vinyl and vinyl.failures and vinyl.used > _VINYL_FULL * vinyl.quota:
+        return WriteRefusal("vinyl_full", "vinyl's memory is full, and its dumps to disk fail")
     return None
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from shardwatch.addresses import Endpoint, dial
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems.tarantool.vclocks import replicated
-from shardwatch.systems.vshard.answers import Answer
+from shardwatch.systems.vshard.answers import STORAGE, Answer
 from shardwatch.systems.vshard.known import Known, KnownGroup, KnownInstance, KnownMember, KnownReplicaset
 from shardwatch.systems.vshard.replies import BoxInfo, Config, RouterInfo
-from shardwatch.systems.vshard.topology import DEFAULT_GROUP, group_id
+from shardwatch.systems.vshard.topology import DEFAULT_GROUP, configured_address, group_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +127,15 @@ def _routers(member: Member, remembered: KnownInstance | None, group_of: Mapping
     return routers
 
 
+def _is_namesake(answer: Answer, known: KnownMember) -> bool:
+    """Two clusters can use the same names. An instance of the other one gives itself another address."""
+    config = answer.configs.get(STORAGE)
+    if config is None or known.advertised is None or (key := answer.own_replicaset(config.replicasets)) is None:
+        return False
+    itself = dict(config.replicasets[key].members).get(known.key)
+    return itself is not None and configured_address(itself) != known.advertised
+
+
 class _Matcher:
     def __init__(self, known: Known, answers: Mapping[Endpoint, Answer], settings: ClusterSettings) -> None:
         self._known, self._answers, self._settings = known, answers, settings
@@ -186,7 +195,11 @@ class _Matcher:
         if there and there.info and (known.key in there.info.ids or known.key == str(known.advertised)):
             answer: Answer | None = there
         else:
-            answer = self._by_id.get(known.key) or (there if there and there.info is None else None)
+            elsewhere = self._by_id.get(known.key)
+            if elsewhere and not _is_namesake(elsewhere, known):
+                answer = elsewhere
+            else:
+                answer = there if there and there.info is None else None
         return Member(known.key, name, replicaset, known.advertised, answer.at if answer else at, answer)
 
     def _address(self, known: KnownMember) -> Endpoint | None:

@@ -7,15 +7,17 @@ from shardwatch.systems.vshard import commands
 
 _FAILOVER = "Change a master only through what manages your cluster: Cartridge, a coordinator or the config."
 _SAME_CONFIG = "Give it the same sharding config as the storages."
+_HUNG = "One that runs and does not answer is busy in Lua, or has reached net_msg_max: read its log."
 
 REMEDIES = {
+    "ReplicasetOffline": f"Start {{members}}, on the same data. {_HUNG}",
     "ReplicasetReadOnly": f"If its master is down, start it. If it runs, {commands.SHOW_ROLE} there says why it is "
     f"read-only. {_FAILOVER}",
     "MultipleMasters": "Find out which member Cartridge, your coordinator or the config means to be master of "
     "{replicaset}, and apply that on all of its members and on every router.",
-    "InstanceOffline": "Start {instance_name}, or take it out of the sharding config if it is gone for good.",
-    "InstanceUnreachable": "If it is a router, see that it runs: no other instance would miss it, and its clients "
-    "fail. Else open the way to that address, or give the one that works under address_map in the config.",
+    "InstanceOffline": f"Start {{instance_name}}, or take it out of the config if it is gone for good. {_HUNG}",
+    "InstanceUnreachable": "If it is a router, see that it runs and is not hung: no other instance would miss it. "
+    "Else open the way to that address, or give the one that works under address_map in the config.",
     "ReplicationBroken": f"Read the upstream's message in {commands.SHOW_LINKS} on {{members}}, and remove the cause. "
     "Keep the master running, and keep the replica's data until you have read the runbook.",
     "RaftNoLeader": "Start the members of {replicaset} that are down, on their own data. If most of them run, see "
@@ -26,6 +28,9 @@ REMEDIES = {
     "WritesRefused:not_master": f"Apply the current sharding config on {{instance_name}}. {_FAILOVER}",
     "WritesRefused:queue_unclaimed": "Make sure that {instance_name} is meant to be the master of {replicaset}. "
     f"Then run {commands.CLAIM_QUEUE} there.",
+    "WritesRefused:no_crud": "Give {replicaset} the crud-storage role, as the other replicasets have.",
+    "WritesRefused:vinyl_full": "Read the log of {instance_name} for why its dumps fail, and look at the disk of its "
+    "vinyl_dir. Writes go on by themselves once a dump succeeds.",
     "TierNotBootstrapped": "If tier {tier} is new, bootstrap it as the runbook shows. If it held data, its storages "
     "have started on empty folders: stop them, and find their data.",
     "BucketsMissing": "See that no replicaset was dropped from the config or started on an empty folder, and that "
@@ -49,6 +54,8 @@ REMEDIES = {
     "RouterFailing:denied": "On those masters, give the user of the sharding config its right to call vshard again.",
     "RouterFailing:cut_off": "Take {instance_name} out of the load balancer. Then compare its network, and the "
     "addresses and password in its config, with a working router's.",
+    "RouterFailing:no_owner": "See whether that replicaset was started on an empty folder. If so, stop it and find its "
+    "data. Do not bootstrap it.",
     "RouterStale": f"Run {commands.WAKE_DISCOVERY} on {{instance_name}}. If it stays behind, read its log.",
     "ShardIndexMissing": "If {table} is meant to be sharded, give it the shard index on every master before the next "
     "rebalance, as the runbook shows. If not, leave it out under tables in the config.",

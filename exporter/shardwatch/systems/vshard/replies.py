@@ -219,6 +219,12 @@ class StorageRole(Struct, frozen=True):
     status: str = ""  # "master", or how it follows the master
 
 
+class Vinyl(Struct, frozen=True):
+    used: Amount  # of its memory
+    quota: Amount
+    failures: Amount  # of its background tasks, since the last dump that succeeded
+
+
 class StorageInfo(Struct, frozen=True):
     replicasets: dict[Name, Neighbour] | Empty  # from our function, only those that it has connected to
     bucket: StoredBuckets | None = None
@@ -231,6 +237,8 @@ class StorageInfo(Struct, frozen=True):
     rebalancer_enabled: bool | None = None
     bucket_generation: int | None = None
     bucket_space: Count | None = None
+    vinyl: Vinyl | None = None
+    serves_crud: bool | None = None
 
     @property
     def masters(self) -> dict[str, Connection]:

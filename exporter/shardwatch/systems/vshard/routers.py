@@ -10,7 +10,7 @@ from shardwatch.systems.vshard.replies import RoutedReplicaset, RouterInfo
 from shardwatch.systems.vshard.requests import ROUTER_INFO
 from shardwatch.systems.vshard.witnesses import takes_routers_writes
 from shardwatch.text.wording import listing
-from shardwatch.transports import PortClosed
+from shardwatch.transports import LoginRefused, PortClosed
 
 _DISCOVERY_AFTER_START_SECONDS = 60.0
 # A router calls every replicaset at least once in 10 s. From vshard 0.1.34 it calls every storage each second.
@@ -41,8 +41,7 @@ def _map(member: Member, info: RouterInfo, group: Group, *, is_warm: bool) -> Ro
     counts = {names.get(key, key): routed.buckets for key, routed in dict(info.replicasets).items()}
     if _discovers_on_demand(info):
         return Routes(member.name, counts, on_demand=True, bucket_count=info.bucket_count)
-    is_young = member.info is not None and (member.info.uptime or 0) < _DISCOVERY_AFTER_START_SECONDS and not is_warm
-    if is_young and sum(counts.values()) < (info.bucket_count or 0):
+    if not is_warm and _is_young(member) and sum(counts.values()) < (info.bucket_count or 0):
         why = "it has just started, and is still discovering buckets"
         return Routes(member.name, None, why=why, bucket_count=info.bucket_count)
     return Routes(member.name, counts, bucket_count=info.bucket_count)
@@ -81,7 +80,35 @@ def _fault(
         return _Fault("denied", f"its user may not call vshard on {listing(shard.name for shard in shards)}")
     if shards := by_cause.get("cut_off"):
         return _Fault("cut_off", f"it cannot reach the master of {listing(each.name for each in shards)}, which runs")
+    if unread := _may_have_lost_buckets(router.member, info, group, buckets):
+        return _Fault("no_owner", f"it finds no owner for some buckets, and we cannot read those of {listing(unread)}")
     return None
+
+
+def _may_have_lost_buckets(
+    member: Member, info: RouterInfo, group: Group, buckets: Mapping[str, Buckets | None]
+) -> list[str]:
+    """A replicaset that starts on an empty folder loses our user with its buckets, so only routers can tell.
+
+    A router forgets a bucket when a request for it is refused, and then asks every replicaset for it each second.
+    """
+    routed = dict(info.replicasets)
+    unread = [shard.name for shard in group.shards if buckets.get(shard.name) is None and _refuses_us(shard)]
+    if not unread or _discovers_on_demand(info) or any(b and b.in_transit for b in buckets.values()):
+        return []
+    # It finds 1,000 buckets of each replicaset a second when it starts.
+    has_had_time = member.info is not None and (member.info.uptime or 0) > 10 + (info.bucket_count or 0) / 1000
+    reaches_all = all(each.master and each.master.status == "available" for each in routed.values())
+    lacks_some = sum(each.buckets for each in routed.values()) < (info.bucket_count or 0)
+    return unread if has_had_time and reaches_all and lacks_some and len(routed) == len(group.shards) else []
+
+
+def _refuses_us(shard: Shard) -> bool:
+    return any(each.answer and isinstance(each.answer.errors.get("box.info"), LoginRefused) for each in shard.members)
+
+
+def _is_young(member: Member) -> bool:
+    return member.info is not None and (member.info.uptime or 0) < _DISCOVERY_AFTER_START_SECONDS
 
 
 def _link_trouble(router: Router, shard: Shard, routed: RoutedReplicaset, masters: list[Member]) -> str:

@@ -61,6 +61,10 @@ class GroupModel:
     def _answers(self) -> list[Answer]:
         return [answer for shard in self.group.shards for answer in shard.answers]
 
+    @cached_property
+    def _uses_crud(self) -> bool:
+        return any(answer.writable and answer.storage and answer.storage.serves_crud for answer in self._answers)
+
     def _disbalance_percent(self) -> float:
         configs = (answer.configs[STORAGE] for answer in self._answers if STORAGE in answer.configs)
         told = (config.disbalance_threshold for config in configs)
@@ -69,9 +73,9 @@ class GroupModel:
     def _drift(self) -> dict[Aspect, Drift]:
         drift, contents = compare_instances(self.group), self.contents
         if contents.schema_drift is not None:
-            crud = any("crud" in (answer.state.versions or ()) for answer in self._answers)
-            schemas = with_proved_impact(contents.schema_drift, contents.replicasets, contents.sizes, uses_crud=crud)
-            drift[Aspect.SCHEMA] = schemas
+            drift[Aspect.SCHEMA] = with_proved_impact(
+                contents.schema_drift, contents.replicasets, contents.sizes, uses_crud=self._uses_crud
+            )
         return drift
 
     def _routers(self) -> list[Replicaset]:
@@ -122,9 +126,11 @@ class GroupModel:
     def _as_master(self, instance: Instance, answer: Answer, shard: Shard) -> Instance:
         reading = self.contents.schemas.get(shard.name)
         is_sync = reading is not None and reading.schema is not None and reading.schema.has_sync_spaces
+        held = self.contents.replicasets.get(shard.name)
+        needs_crud = self._uses_crud and held is not None and held.owned > 0
         return replace(
             instance,
-            write_refusal=write_refusal(answer, has_sync_spaces=is_sync),
+            write_refusal=write_refusal(answer, has_sync_spaces=is_sync, others_serve_crud=needs_crud),
             write_quorum=replication.write_quorum(answer) if is_sync and answer.writable else None,
         )
 

@@ -218,9 +218,13 @@ def _distinct_configs(answers: Iterable[Answer]) -> Iterable[tuple[Answer, Confi
 
 
 def _configured(key: str, member: ConfiguredMember, teller: Answer) -> KnownMember:
+    name = _as_name(key) or member.name or ""
+    return KnownMember(key, name, configured_address(member), teller.at.host, member.replicaset or "")
+
+
+def configured_address(member: ConfiguredMember) -> Endpoint | None:
     host = member.host or "localhost"
-    address = parse_uri(f"[{host.strip('[]')}]:{member.port}" if ":" in host else f"{host}:{member.port}")
-    return KnownMember(key, _as_name(key) or member.name or "", address, teller.at.host, member.replicaset or "")
+    return parse_uri(f"[{host.strip('[]')}]:{member.port}" if ":" in host else f"{host}:{member.port}")
 
 
 @lru_cache(maxsize=16384)

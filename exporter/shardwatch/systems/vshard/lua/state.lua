@@ -6,6 +6,16 @@ local function calls()
     return {total = math.max(others, 0) + box.stat().EVAL.total, quiet_seconds = now - last_called}
 end
 
+-- Vinyl makes writers wait while its memory is full, and frees it by a dump to disk.
+local dumps, failures_at_last_dump = nil, 0
+local function vinyl()
+    local stat = box.stat.vinyl()
+    if dumps and dumps ~= stat.scheduler.dump_count then failures_at_last_dump = stat.scheduler.tasks_failed end
+    dumps = stat.scheduler.dump_count
+    local failures = stat.scheduler.tasks_failed - failures_at_last_dump
+    return {used = stat.memory.level0, quota = box.cfg.vinyl_memory, failures = failures}
+end
+
 local function storage_state()
     if not storage_config() then return nil end
     local storage = vshard_module().storage
@@ -21,6 +31,7 @@ local function storage_state()
     state.is_enabled = storage.internal.is_enabled
     state.rebalancer_enabled = storage.internal.is_rebalancer_active
     state.bucket_generation = storage.internal.bucket_generation
+    state.vinyl, state.serves_crud = vinyl(), rawget(_G, '_crud') ~= nil
     state.bucket_space = box.space._bucket and box.space._bucket.id
     return state
 end
