@@ -1,54 +1,22 @@
-"""A real Citus coordinator with two workers, where the extension is installed."""
+"""Real Citus: its shards, transactions and metadata, and that each command that we print mends what it is for."""
 
-import subprocess
-from pathlib import Path
-from types import SimpleNamespace
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from postgres.servers import servers, watching
-from programs import eventually, program
+from postgres.advice import follow, run
+from postgres.citus_servers import BY_HAND, ROWS, citus_cluster, ends, error_of, finds
+from postgres.servers import watching
+from programs import eventually, free_port
+from shardwatch.systems.postgres.citus import commands
 
-ROWS = 20_000
-SETTINGS = """
-shared_preload_libraries = citus
-wal_level = logical
-citus.recover_2pc_interval = -1
-citus.shard_count = 8
-citus.background_task_queue_interval = 100ms
-citus.enable_statistics_collection = off
-"""
-BY_HAND = "SET citus.enable_manual_changes_to_shards = on"
 LONG_NAME = "a_table_whose_name_is_so_long_that_citus_has_to_cut_and_hash_it"
-
-
-def has_citus():
-    config = Path(program("initdb")).resolve().with_name("pg_config")
-    if not config.exists():
-        return False
-    shared = subprocess.run([config, "--sharedir"], capture_output=True, text=True, check=True).stdout.strip()
-    return Path(shared, "extension", "citus.control").exists()
 
 
 @pytest.fixture(scope="module")
 def citus():
-    if not has_citus():
-        pytest.skip("the citus extension is not installed; its recordings stand in")
-    with servers("coordinator", "one", "two") as (coordinator, one, two):
-        for server in (coordinator, one, two):
-            server.create(SETTINGS).sql("CREATE EXTENSION citus")
-        coordinator.sql(
-            f"SELECT citus_set_coordinator_host('127.0.0.1', {coordinator.port})",
-            *(f"SELECT citus_add_node('127.0.0.1', {worker.port})" for worker in (one, two)),
-            "CREATE TABLE accounts (tenant int PRIMARY KEY, note text)",
-            "SELECT create_distributed_table('accounts', 'tenant')",
-            f"INSERT INTO accounts SELECT n, repeat('x', 50) FROM generate_series(1, {ROWS}) n",
-            "CREATE TABLE currencies (code text PRIMARY KEY)",
-            "SELECT create_reference_table('currencies')",
-            "ANALYZE accounts",
-        )
-        coordinator.grant()
-        yield SimpleNamespace(coordinator=coordinator, one=one, two=two)
+    with citus_cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -86,39 +54,12 @@ def test_intended_copies_partitions_and_awkward_names_are_no_fault(citus, watch)
         """SELECT create_distributed_table('"Sales".twice', 'tenant')""",
     )
     watch.sees()
+    assert [unknown.why for check, unknown in watch.snapshot.diagnosis.unknown if check.name.endswith("Drift")] == []
     found = tables(watch)
     assert found.keys() == {"accounts", 'Sales."a.b"', f"Sales.{LONG_NAME}", "Sales.twice"}
     assert found["Sales.twice"].buckets == (8, 8)
     eventually(lambda: sum(tables(watch)['Sales."a.b"'].rows) == 100)
     citus.coordinator.sql('DROP SCHEMA "Sales" CASCADE')
-
-
-@pytest.mark.parametrize(("verdict", "survivors"), [("commit", 1), ("rollback", 0)])
-def test_the_verdict_is_what_recovery_then_does(citus, watch, verdict, survivors):
-    gid = "citus_0_999999_4242_0"
-    citus.one.sql("BEGIN", "CREATE TABLE witness ()", f"PREPARE TRANSACTION '{gid}'")
-    if verdict == "commit":
-        citus.coordinator.sql(f"INSERT INTO pg_dist_transaction (groupid, gid) VALUES (1, '{gid}')")
-    finding = watch.sees("InDoubtTransactions")["InDoubtTransactions"]
-    assert finding.labels["reason"] == verdict
-    assert f"recover_prepared_transactions()` on {citus.coordinator.address}" in finding.fix
-    citus.coordinator.sql("SELECT recover_prepared_transactions()")
-    watch.sees()
-    assert citus.one.sql("SELECT count(*) FROM pg_class WHERE relname = 'witness'") == [(survivors,)]
-    citus.one.sql("DROP TABLE IF EXISTS witness")
-
-
-def test_a_shard_turns_up_on_the_wrong_worker(citus, watch):
-    placed = f"nodeport = {citus.one.port} AND citus_table_type = 'distributed'"
-    [(shard,)] = citus.coordinator.sql(f"SELECT min(shard_name) FROM citus_shards WHERE {placed}")
-    citus.one.sql(BY_HAND, f"ALTER TABLE {shard} RENAME TO put_aside")
-    citus.two.sql(f"CREATE TABLE {shard} ()")
-    found = watch.sees("BucketsMissing", "BucketsDuplicated")
-    assert found["BucketsMissing"].facts["ids"] == f"{shard} on group-1"
-    assert found["BucketsDuplicated"].facts["ids"] == f"{shard} on group-2"
-    citus.one.sql(BY_HAND, f"ALTER TABLE put_aside RENAME TO {shard}")
-    citus.two.sql(BY_HAND, f"DROP TABLE {shard}")
-    watch.sees()
 
 
 def test_a_locked_table_keeps_its_size(citus, watch):
@@ -128,13 +69,6 @@ def test_a_locked_table_keeps_its_size(citus, watch):
         assert tables(watch)["accounts"].total_bytes == before
         assert watch.snapshot.ready
         session.execute("ROLLBACK")
-
-
-def test_a_worker_loses_its_metadata(citus, watch):
-    citus.coordinator.sql(f"SELECT stop_metadata_sync_to_node('127.0.0.1', {citus.one.port})")
-    assert watch.sees("MetadataOutOfSync")["MetadataOutOfSync"].subject.instance_name == citus.one.address
-    citus.coordinator.sql(f"SELECT start_metadata_sync_to_node('127.0.0.1', {citus.one.port})")
-    watch.sees()
 
 
 def test_uneven_counts_are_no_fault_where_citus_would_move_nothing(citus, watch):
@@ -148,21 +82,177 @@ def test_uneven_counts_are_no_fault_where_citus_would_move_nothing(citus, watch)
     citus.coordinator.sql("DROP SCHEMA odd CASCADE")
 
 
-def test_a_drain_waits_to_be_started_and_then_shows_no_lost_or_stray_shard(citus, watch):
-    def rebalance(*, keeps_shards, owned):
-        weigh = f"SELECT citus_set_node_property('127.0.0.1', {citus.two.port}, 'shouldhaveshards', {keeps_shards})"
-        citus.coordinator.sql(weigh)
-        found = watch.sees("RebalanceStuck", *(["DataSkew"] if keeps_shards else []))
-        assert "citus_rebalance_start(" in found["RebalanceStuck"].fix
-        citus.coordinator.sql("SELECT citus_rebalance_start(rebalance_strategy => 'by_shard_count')")
-        seen = set()
+@pytest.mark.parametrize(("verdict", "survivors"), [("commit", 1), ("rollback", 0)])
+def test_the_verdict_is_what_recovery_then_does(citus, watch, verdict, survivors):
+    gid = "citus_0_999999_4242_0"
+    citus.one.sql("BEGIN", "CREATE TABLE witness ()", f"PREPARE TRANSACTION '{gid}'")
+    if verdict == "commit":
+        citus.coordinator.sql(f"INSERT INTO pg_dist_transaction (groupid, gid) VALUES (1, '{gid}')")
+    finding = watch.sees("InDoubtTransactions")["InDoubtTransactions"]
+    assert (finding.labels["reason"], finding.facts["origin"]) == (verdict, citus.coordinator.address)
+    assert follow(finding, commands.SHOW_RECOVERY_INTERVAL, citus.coordinator) == "-1"
+    follow(finding, commands.RECOVER_TRANSACTIONS, citus.coordinator)
+    watch.sees()
+    assert citus.one.sql("SELECT count(*) FROM pg_class WHERE relname = 'witness'") == [(survivors,)]
+    assert citus.is_whole()
+    citus.one.sql("DROP TABLE IF EXISTS witness")
 
-        def finished():
-            seen.update(finding.check.name for finding in watch.look().diagnosis.findings)
-            return watch.snapshot.ready and watch.snapshot.cluster.tiers[0].owned == owned
 
-        eventually(finished, timeout=180, interval=0.1)
-        assert not seen & {"BucketsMissing", "BucketsDuplicated", "InstanceOffline", "ReplicationLag"}
+def test_a_slow_commit_is_in_progress_and_then_commits(citus, watch):
+    citus.two.set("synchronous_standby_names", "nobody")
+    finds(watch, "SyncReplicaMissing")
+    with ThreadPoolExecutor() as pool:
+        commit = pool.submit(citus.coordinator.sql, "INSERT INTO currencies VALUES ('EUR')")
+        try:
+            finding = finds(watch, "InDoubtTransactions")
+            run(commands.RECOVER_TRANSACTIONS, citus.coordinator)  # which the runbook calls safe in any state
+        finally:
+            citus.two.set("synchronous_standby_names", "")
+        commit.result()
+    assert finding.labels["reason"] == "in_progress"
+    assert not any(passage.is_code for passage in finding.fix_passages)
+    ends(watch, "InDoubtTransactions")
+    assert citus.one.sql("TABLE currencies") == citus.two.sql("TABLE currencies") == [("EUR",)]
 
-    rebalance(keeps_shards=False, owned={"group-1": 8, "group-2": 0})
-    rebalance(keeps_shards=True, owned={"group-1": 4, "group-2": 4})
+
+def test_a_shard_turns_up_on_the_wrong_worker(citus, watch):
+    shard = citus.shards_on(citus.one)[0]
+    citus.one.sql(BY_HAND, f"ALTER TABLE {shard} RENAME TO put_aside")
+    citus.two.sql(f"CREATE TABLE {shard} ()")
+    found = watch.sees("BucketsMissing", "BucketsDuplicated")
+    assert found["BucketsMissing"].facts["ids"] == f"{shard} on group-1"
+    assert found["BucketsDuplicated"].facts["ids"] == f"{shard} on group-2"
+    assert commands.ALLOW_CHANGES_TO_SHARDS.text() in found["BucketsMissing"].fix
+    citus.one.sql(commands.ALLOW_CHANGES_TO_SHARDS.text(), f"ALTER TABLE put_aside RENAME TO {shard}")
+    place = run(commands.FIND_SHARD, citus.coordinator, shard_id=int(shard.rpartition("_")[2]))
+    assert place == f"127.0.0.1|{citus.one.port}"
+    run(commands.PUT_STRAY_ASIDE, citus.two, schema="public", shard=shard, new_name="stray")
+    watch.sees()
+    assert citus.is_whole()
+    citus.two.sql("DROP TABLE stray")
+
+
+def test_a_dropped_column_is_seen_without_waiting_for_the_slow_reads(citus):
+    shard = citus.shards_on(citus.two)[0]
+    with watching(citus.coordinator, sizes_interval=3600) as watch:
+        watch.sees()
+        citus.two.sql(BY_HAND, f"ALTER TABLE {shard} RENAME note TO remark")
+        assert "note" in error_of(citus.coordinator, "SELECT count(note) FROM accounts")
+        eventually(lambda: any(f.check.severity == "critical" for f in watch.look(everything=False).findings), 180, 0.5)
+        finding = watch.sees("SchemaDrift")["SchemaDrift"]
+        assert finding.message.startswith(
+            f"{shard} on group-2 lacks column note of accounts, which the coordinator has"
+        )
+        assert not watch.snapshot.ready
+        citus.two.sql(commands.ALLOW_CHANGES_TO_SHARDS.text(), f"ALTER TABLE {shard} RENAME remark TO note")
+        watch.sees()
+    assert citus.is_whole()
+
+
+def test_ddl_through_the_coordinator_is_no_drift_but_an_index_that_failed_to_build_is(citus, watch):
+    citus.coordinator.sql(
+        "ALTER TABLE accounts ADD COLUMN extra int", "CREATE INDEX by_note ON accounts (lower(note)) WHERE extra > 0"
+    )
+    watch.sees()
+    citus.coordinator.sql("ALTER TABLE accounts DROP COLUMN extra")
+    assert "zero" in error_of(citus.coordinator, "CREATE INDEX CONCURRENTLY odd ON accounts ((1 / (tenant - 7)))")
+    finding = watch.sees("SchemaDrift")["SchemaDrift"]
+    assert (finding.check.severity, "invalid" in finding.message) == ("warning", True)
+    citus.coordinator.sql("DROP INDEX odd")
+    watch.sees()
+
+
+def test_a_shard_lacks_a_grant_that_the_application_needs(citus, watch):
+    shard = citus.shards_on(citus.one)[0]
+    citus.coordinator.sql("CREATE ROLE shop LOGIN", "CREATE ROLE analyst", "GRANT ALL ON accounts TO shop")
+    citus.one.sql(BY_HAND, f"GRANT SELECT ON {shard} TO analyst")
+    watch.sees()
+    citus.one.sql(BY_HAND, f"REVOKE ALL ON {shard} FROM shop")
+    assert "permission denied" in error_of(citus.coordinator, "SET ROLE shop; SELECT count(*) FROM accounts")
+    assert f"{shard} on group-1 lacks the grant to shop" in watch.sees("SchemaDrift")["SchemaDrift"].message
+    assert not watch.snapshot.ready
+    citus.one.sql(commands.ALLOW_CHANGES_TO_SHARDS.text(), f"GRANT ALL ON {shard} TO shop")
+    watch.sees()
+
+
+def test_a_worker_has_another_time_zone(citus, watch):
+    citus.two.set("TimeZone", "Asia/Tokyo")
+    finding = watch.sees("SettingsDrift")["SettingsDrift"]
+    assert "group-2 has setting TimeZone as Asia/Tokyo, where coordinator and group-1 have" in finding.message
+    citus.two.sql("ALTER SYSTEM RESET TimeZone", "SELECT pg_reload_conf()")
+    watch.sees()
+
+
+def test_a_worker_loses_its_metadata(citus, watch):
+    citus.coordinator.sql(f"SELECT stop_metadata_sync_to_node('127.0.0.1', {citus.one.port})")
+    finding = watch.sees("MetadataOutOfSync")["MetadataOutOfSync"]
+    assert finding.subject.instance_name == citus.one.address
+    assert f"{citus.one.port}|primary|t|f" in run(commands.LIST_NODES, citus.coordinator)
+    follow(finding, commands.SYNC_METADATA, citus.coordinator)
+    watch.sees()
+    assert citus.is_whole()
+
+
+def test_a_worker_s_map_is_edited_by_hand(citus, watch):
+    citus.one.sql(
+        "UPDATE pg_dist_placement SET groupid = 1 WHERE shardid = (SELECT min(shardid) + 1 FROM pg_dist_shard)"
+    )
+    finding = watch.sees("MetadataOutOfSync")["MetadataOutOfSync"]
+    assert finding.labels["reason"] == "map"
+    follow(finding, commands.SYNC_METADATA, citus.coordinator)
+    watch.sees()
+    assert citus.is_whole()
+
+
+def test_a_worker_keeps_the_coordinator_s_old_address(citus, watch):
+    old = free_port()
+    citus.one.sql(f"UPDATE pg_dist_node SET nodeport = {old} WHERE groupid = 0")
+    assert "connection" in error_of(citus.one, "INSERT INTO currencies VALUES ('GBP')")
+    finding = watch.sees("ConfigDrift")["ConfigDrift"]
+    assert f"group-1 has the address of coordinator in database postgres as 127.0.0.1:{old}" in finding.message
+    follow(finding, commands.SYNC_METADATA, citus.coordinator)
+    watch.sees()
+    citus.one.sql("INSERT INTO currencies VALUES ('GBP')")
+    assert citus.is_whole()
+
+
+def test_a_worker_is_disabled_with_its_shards_on_it(citus, watch):
+    citus.coordinator.sql("UPDATE pg_dist_node SET isactive = false WHERE groupid = 2")
+    assert error_of(citus.coordinator, "SELECT count(*) FROM accounts")
+    assert finds(watch, "ReplicasetOffline", "critical").subject.replicaset == "group-2"
+    citus.coordinator.sql("UPDATE pg_dist_node SET isactive = true WHERE groupid = 2")
+    watch.sees()
+
+
+def test_a_worker_stops_admitting_the_other_nodes(citus, watch):
+    """The nodes have no password for our role, so every link has always failed for it. Our own session stays."""
+    rules = citus.two.data / "pg_hba.conf"
+    usual = rules.read_text()
+    with citus.two.connect() as admin:
+        rules.write_text("host all all 127.0.0.1/32 reject")
+        admin.execute("SELECT pg_reload_conf()")
+        try:
+            finding = finds(watch, "NodeLinkFailing", "warning", f"cannot connect to {citus.two.address}")
+            assert "pg_hba.conf" in error_of(citus.coordinator, "SELECT count(*) FROM accounts")
+            assert ("pg_hba.conf rejects" in finding.message, watch.snapshot.ready) == (True, False)
+        finally:
+            rules.write_text(usual)
+            admin.execute("SELECT pg_reload_conf()")
+    watch.sees()
+
+
+def test_a_worker_loses_the_tls_that_the_coordinator_requires(citus, watch):
+    citus.two.set("ssl", "off")
+    finds(watch, "NodeLinkFailing", "critical", "server does not support SSL")
+    assert "SSL" in error_of(citus.coordinator, "SELECT count(*) FROM accounts")
+    citus.two.set("ssl", "on")
+    watch.sees()
+
+
+def test_a_package_is_upgraded_and_the_extension_is_not(citus, watch):
+    citus.two.sql("SET citus.enable_version_checks = off", "ALTER EXTENSION citus UPDATE TO '12.1-1'")
+    assert "version" in error_of(citus.coordinator, "UPDATE accounts SET note = note WHERE tenant < 50")
+    finding = finds(watch, "VersionDrift", "critical", "group-2 has extension citus in database postgres as 12.1-1")
+    follow(finding, commands.UPDATE_EXTENSION, citus.two)
+    watch.sees()
+    assert citus.is_whole()

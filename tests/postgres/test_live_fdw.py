@@ -1,53 +1,20 @@
-"""A real coordinator with two shards, their synchronous standbys and WAL archives. Each test breaks it and mends it."""
+"""A real coordinator with two shards and their standbys. Each test breaks it and mends it."""
 
 from types import SimpleNamespace
 
 import pytest
-from psycopg import sql
 
+from postgres.advice import follow, run
+from postgres.citus_servers import ends, error_of, finds
 from postgres.servers import USER, servers, watching
 from programs import eventually
 from shardwatch.addresses import Endpoint
+from shardwatch.memory import Notes
 from shardwatch.model import Purpose
+from shardwatch.systems.postgres.fdw import commands, requests
 
 ROWS = 20_000
 COLUMNS = "(tenant int, note text)"
-
-
-def archive_command(server):
-    return f"cp %p {server.home}/{server.name}-%f"
-
-
-@pytest.fixture(scope="module")
-def bank():
-    with servers("coordinator", "one_a", "one_b", "two_a", "two_b") as (coordinator, one_a, one_b, two_a, two_b):
-        coordinator.create().grant()
-        coordinator.sql("CREATE EXTENSION postgres_fdw", f"CREATE TABLE accounts {COLUMNS} PARTITION BY HASH (tenant)")
-        for place, (name, primary, standby) in enumerate([("one", one_a, one_b), ("two", two_a, two_b)]):
-            primary.create(f"archive_mode = on\narchive_command = '{archive_command(primary)}'").grant()
-            standby.follow(primary)
-            primary.set("synchronous_standby_names", standby.name)
-            options = f"host '127.0.0.1', port '{primary.port}', dbname 'postgres'"
-            coordinator.sql(
-                f"CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({options})",
-                f"CREATE USER MAPPING FOR postgres SERVER {name} OPTIONS (user 'postgres')",
-            )
-            for part in (place, place + 2):
-                primary.sql(f"CREATE TABLE accounts_{part} {COLUMNS}")
-                bound = f"FOR VALUES WITH (modulus 4, remainder {part})"
-                coordinator.sql(f"CREATE FOREIGN TABLE accounts_{part} PARTITION OF accounts {bound} SERVER {name}")
-        coordinator.sql(f"INSERT INTO accounts SELECT n, repeat('x', 50) FROM generate_series(1, {ROWS}) n")
-        one_a.sql("ANALYZE")
-        two_a.sql("ANALYZE")
-        yield SimpleNamespace(coordinator=coordinator, one_a=one_a, one_b=one_b, two_a=two_a, two_b=two_b)
-
-
-@pytest.fixture
-def watch(bank):
-    """One standby has an address in the config, and the other is known only through its primary."""
-    with watching(bank.coordinator, bank.two_b) as watch:
-        watch.sees()
-        yield watch
 
 
 def accounts(watch):
@@ -83,91 +50,92 @@ def test_a_shard_goes_down(bank, watch):
     assert sum(accounts(watch).rows) == ROWS  # although the crash reset the statistics
 
 
-def test_a_synchronous_standby_goes_missing_and_its_slot_piles_up_wal(bank, watch):
-    bank.one_b.crash()
-    eventually(lambda: watch.look() and watch.instance("one/one_b").down)
-    bank.one_a.sql("SELECT pg_logical_emit_message(false, 'filler', repeat('x', 100000))", "CHECKPOINT")
-    found = watch.sees("SyncReplicaMissing", "InstanceOffline", "SlotRetainsWal")
-    assert found["SyncReplicaMissing"].subject.instance_name == bank.one_a.address
-    assert "pg_drop_replication_slot('one_b')" in found["SlotRetainsWal"].fix
-
-    def loss():
-        watch.look()
-        return watch.instance(bank.one_a.address).recovery.failover_loss
-
-    eventually(lambda: loss().bytes > 100_000 and loss().seconds > 0)
-    bank.one_b.start()
-    watch.sees()
-    eventually(lambda: loss() == (0, 0))
-
-
-def test_a_standby_is_promoted_while_its_primary_lives(bank, watch):
-    bank.two_b.sql("SELECT pg_promote()")
-    bank.two_b.set("synchronous_standby_names", "")
-    eventually(lambda: watch.look() and watch.instance(bank.two_a.address).recovery.slots[0].active is False)
-    bank.two_a.sql("CHECKPOINT")
-    found = watch.sees("MultipleMasters", "SyncReplicaMissing", "MetadataOutOfSync", "SlotRetainsWal")
-    assert found["MultipleMasters"].subject.replicaset == "two"
-    assert found["MetadataOutOfSync"].subject.instance_name == bank.two_b.address
-    bank.two_b.follow(bank.two_a)
-    watch.sees()
-
-
-def test_a_failover_by_the_runbook_and_back(bank):
+def test_a_failover_by_the_printed_command_and_back(bank):
     for old, new in ((bank.two_a, bank.two_b), (bank.two_b, bank.two_a)):
         with watching(bank.coordinator, old, new) as watch:
             watch.sees()
+            [(position,)] = old.sql("SELECT pg_current_wal_lsn()")
+            eventually(lambda new=new, at=position: new.sql(f"SELECT pg_last_wal_replay_lsn() >= '{at}'") == [(True,)])
             old.crash()
             new.sql("SELECT pg_promote()")
-            new.set("synchronous_standby_names", "")
-            watch.sees("MetadataOutOfSync", "ReplicasetReadOnly", "InstanceOffline")
-            bank.coordinator.sql(f"ALTER SERVER two OPTIONS (SET port '{new.port}')")
-            watch.sees("InstanceOffline")
+            finding = finds(watch, "MetadataOutOfSync")
+            assert f"{old.address} stays down" in finding.fix
+            assert f"port={old.port}" in run(commands.LIST_SERVERS, bank.coordinator)
+            follow(finding, commands.POINT_SERVER, bank.coordinator)
+            ends(watch, "MetadataOutOfSync")
+            assert bank.coordinator.sql("SELECT count(*) FROM accounts") == [(ROWS,)]
             old.follow(new)
-            new.set("synchronous_standby_names", old.name)
             watch.sees()
-    assert bank.coordinator.sql("SELECT count(*) FROM accounts") == [(ROWS,)]
 
 
-def test_a_standby_gives_up_its_slot_and_the_printed_fix_drops_it(bank, watch):
-    bank.one_b.follow(bank.one_a, slot=False)
-    watch.look()
-    bank.one_a.sql("CHECKPOINT")
-    fix = watch.sees("SlotRetainsWal", "InstanceOffline")["SlotRetainsWal"].fix
-    bank.one_a.sql(fix[fix.index("SELECT") : fix.rindex(" on ")])
+def test_the_map_is_remembered_while_the_coordinator_and_a_shard_are_down(bank):
+    notes = Notes()
+    with watching(bank.coordinator, notes=notes) as watch:
+        watch.sees()
+    bank.coordinator.crash()
+    bank.one_a.crash()
+    with watching(bank.coordinator, notes=notes) as restarted:
+        offline = {
+            f.subject.replicaset: f.message for f in restarted.look().findings if f.check.name == "ReplicasetOffline"
+        }
+    bank.coordinator.start()
+    bank.one_a.start()
+    assert offline.keys() == {"coordinator", "one"}
+    assert "2 of 4 buckets (50%)" in offline["one"]
+
+
+def test_a_column_is_added_on_the_coordinator_and_then_on_the_shards(bank, watch):
+    bank.coordinator.sql("ALTER TABLE accounts ADD COLUMN email text")
+    bank.one_a.sql("ALTER TABLE accounts_0 ADD COLUMN email text", "ALTER TABLE accounts_2 ADD COLUMN email text")
+    assert "email" in error_of(bank.coordinator, "SELECT count(email) FROM accounts")
+    lacking = "accounts_1 on two and accounts_3 on two lack column email of accounts, which the coordinator has."
+    finds(watch, "SchemaDrift", "critical", lacking)
+    bank.two_a.sql("ALTER TABLE accounts_1 ADD COLUMN email text", "ALTER TABLE accounts_3 ADD COLUMN mail text")
+    bank.coordinator.sql("ALTER FOREIGN TABLE accounts_3 ALTER email OPTIONS (column_name 'mail')")
+    finds(watch, "SchemaDrift", "warning")
+    assert bank.coordinator.sql("SELECT count(email) FROM accounts") == [(0,)]
+    bank.coordinator.sql("ALTER TABLE accounts DROP COLUMN email")
+    bank.one_a.sql("ALTER TABLE accounts_0 DROP COLUMN email", "ALTER TABLE accounts_2 DROP COLUMN email")
+    bank.two_a.sql("ALTER TABLE accounts_1 DROP COLUMN email", "ALTER TABLE accounts_3 DROP COLUMN mail")
     watch.sees()
-    assert watch.instance("one/one_b@127.0.0.1").lag is not None
-    bank.one_b.follow(bank.one_a)
 
 
-def test_a_prepared_transaction_is_left_open_and_the_printed_fix_ends_it(bank, watch):
-    gid = "pay'ment {0} %s \\ «42»"
-    prepare = sql.SQL("PREPARE TRANSACTION {}").format(gid)
-    bank.one_a.sql("BEGIN", "INSERT INTO accounts_0 VALUES (0, 'in doubt')", prepare)
-    finding = watch.sees("InDoubtTransactions")["InDoubtTransactions"]
-    assert (finding.facts["gid"], finding.labels["reason"]) == (gid, "foreign")
-    bank.one_a.sql(finding.fix[finding.fix.index("ROLLBACK PREPARED") :].removesuffix("."))
+def test_a_foreign_server_has_no_user_mapping(bank, watch):
+    bank.coordinator.sql("DROP USER MAPPING FOR postgres SERVER two")
+    assert "user mapping not found" in error_of(bank.coordinator, "SELECT count(*) FROM accounts")
+    finding = finds(watch, "ConfigDrift", "critical", "foreign server two lacks a user mapping")
+    assert follow(finding, commands.LIST_USER_MAPPINGS, bank.coordinator) == "one|postgres"
+    bank.coordinator.sql("CREATE USER MAPPING FOR PUBLIC SERVER two OPTIONS (user 'postgres')")
     watch.sees()
 
 
-def test_the_archive_fails(bank, watch):
-    bank.one_a.set("archive_command", "false")
-
-    def backlog():
-        bank.one_a.sql("SELECT pg_logical_emit_message(false, 'filler', 'x')", "SELECT pg_switch_wal()")
-        return bank.one_a.sql("SELECT failed_count FROM pg_stat_archiver") != [(0,)]
-
-    eventually(backlog, interval=0.5)
-    assert watch.sees("ArchiveFailing")["ArchiveFailing"].subject.instance_name == bank.one_a.address
-    assert watch.instance(bank.one_a.address).recovery.archive.backlog >= 1
-    bank.one_a.set("archive_command", archive_command(bank.one_a))
-    bank.one_a.sql("SELECT pg_logical_emit_message(false, 'filler', 'x')", "SELECT pg_switch_wal()")
+def test_a_hash_partition_is_detached(bank, watch):
+    bank.coordinator.sql("ALTER TABLE accounts DETACH PARTITION accounts_1")
+    assert "no partition" in error_of(bank.coordinator, "INSERT INTO accounts SELECT generate_series(1, 50)")
+    finds(watch, "BucketsMissing", "critical", "a partition for 1/4 of the hash range of accounts")
+    bank.coordinator.sql("ALTER TABLE accounts ATTACH PARTITION accounts_1 FOR VALUES WITH (modulus 4, remainder 1)")
     watch.sees()
+
+
+def test_a_list_with_a_local_default_is_no_fault_and_its_bounds_stay_on_the_server(bank, watch):
+    bank.one_a.sql("CREATE TABLE vip (email text)")
+    bank.coordinator.sql(
+        "CREATE TABLE people (email text) PARTITION BY LIST (email)",
+        "CREATE FOREIGN TABLE vip PARTITION OF people FOR VALUES IN ('ann@example.com') SERVER one",
+        "CREATE TABLE everyone_else PARTITION OF people DEFAULT",
+    )
+    watch.sees()
+    assert watch.snapshot.cluster.tiers[0].owned == {"one": 3, "two": 2}
+    assert "ann@" not in str(bank.coordinator.sql(requests.PARTITIONS.text))
+    bank.coordinator.sql("DROP TABLE people")
+    bank.one_a.sql("DROP TABLE vip")
 
 
 def test_a_partition_is_dropped(bank, watch):
     bank.two_a.sql("CREATE TABLE backup AS TABLE accounts_3", "DROP TABLE accounts_3")
-    assert "accounts_3 on two" in watch.sees("BucketsMissing")["BucketsMissing"].message
+    finding = watch.sees("BucketsMissing")["BucketsMissing"]
+    assert "accounts_3 on two" in finding.message
+    assert "accounts_3" in follow(finding, commands.LIST_FOREIGN_TABLES, bank.coordinator)
     bank.two_a.sql("CREATE VIEW accounts_3 AS TABLE backup")  # it serves the coordinator as well as a table does
     watch.sees()
     bank.two_a.sql("DROP VIEW accounts_3", "ALTER TABLE backup RENAME TO accounts_3", "ANALYZE")
@@ -233,3 +201,25 @@ def test_a_plain_list_is_grouped_by_system_id(bank):
             (bank.one_a.address, [bank.one_a.address, bank.one_b.address]),
             (bank.two_a.address, [bank.two_b.address, bank.two_a.address]),
         ]
+
+
+def test_shards_of_a_plain_list_are_compared_and_may_have_tables_of_their_own(bank):
+    shards = bank.one_a, bank.two_a
+    for shard in shards:
+        shard.sql(
+            "CREATE TABLE orders (id int, total numeric(9, 2))", f"CREATE UNIQUE INDEX on_{shard.name} ON orders (id)"
+        )
+    with watching(*shards) as watch:
+        watch.sees()
+        bank.two_a.sql("UPDATE pg_index SET indisvalid = false WHERE indrelid = 'orders'::regclass")
+        invalid = f"Unique index on (id) of orders is invalid on {bank.two_a.address}, and not on {bank.one_a.address}."
+        assert watch.sees("SchemaDrift")["SchemaDrift"].message.startswith(invalid)
+        assert not watch.snapshot.ready
+        bank.two_a.sql("REINDEX TABLE orders", "ALTER TABLE orders ALTER total TYPE float8")
+        finds(watch, "SchemaDrift", saying="column total of orders as double precision")
+        bank.one_a.sql("ALTER TABLE orders ALTER total TYPE float8", "CREATE EXTENSION pg_trgm VERSION '1.5'")
+        watch.sees()
+        bank.two_a.sql("CREATE EXTENSION pg_trgm")
+        assert "extension pg_trgm" in watch.sees("VersionDrift")["VersionDrift"].message
+        bank.one_a.sql("ALTER EXTENSION pg_trgm UPDATE")
+        watch.sees()

@@ -58,7 +58,7 @@ class PlainList:
         holdings = {}
         for group, at in servers.items():
             if at is None or group not in inventory.sizes:
-                holdings[group] = Holdings(unread=("its tables",))
+                holdings[group] = Holdings(unread=("its databases",))
             elif tables := inventory.sizes[group]:
                 holdings[group] = Holdings((tables_phrase(tables),))
             else:

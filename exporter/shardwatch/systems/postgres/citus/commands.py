@@ -75,7 +75,11 @@ FIND_SHARD = Command(
 # On a worker, for that session.
 ALLOW_CHANGES_TO_SHARDS = Command("allow_changes_to_shards", "sql", "SET citus.enable_manual_changes_to_shards = on")
 # On the worker that has the stray copy. It keeps the rows, so the choice to drop them can wait.
-PUT_STRAY_ASIDE = Command("put_stray_aside", "sql", "ALTER TABLE {schema:name}.{shard:name} RENAME TO {new_name:name}")
+PUT_STRAY_ASIDE = Command(
+    "put_stray_aside",
+    "sql",
+    f"{ALLOW_CHANGES_TO_SHARDS.template}; ALTER TABLE {{schema:name}}.{{shard:name}} RENAME TO {{new_name:name}}",
+)
 
 # On the node at fault.
 UPDATE_EXTENSION = Command("update_extension", "sql", "ALTER EXTENSION citus UPDATE")

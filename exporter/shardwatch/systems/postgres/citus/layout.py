@@ -139,7 +139,7 @@ class Citus:
             if at:
                 fetch = partial(read_holdings, self.client, at, probes, partial(is_a_copy, states))
                 outcome = await self._own_tables.refresh(fetch, group, version=[state.shards for state in states])
-                found[group] = outcome.value or Holdings(unread=("its tables",))
+                found[group] = outcome.value or Holdings(unread=("its databases",))
         return found
 
     def _origin(self, groups: Sequence[Group], probes: Probes, database: str, group_id: int) -> Origin | None:

@@ -35,7 +35,7 @@ class DatabaseFinder:
         listing = await self._list.refresh(partial(self._client.network.ask, at, DATABASES), version=at)
         rows = {text(row, "name"): row for row in listing.last_value or ()}
         self._has_nodes.retain(rows)
-        found, unread = [], [] if listing.last_value else ["the list of databases"]
+        found, unread = [], [] if listing.last_value else ["the other databases"]
         for name, row in rows.items():
             if flag(row, "current"):
                 self.usual = name

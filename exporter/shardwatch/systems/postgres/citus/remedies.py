@@ -32,6 +32,9 @@ _ALWAYS: Mapping[str, str] = {
     "SchemaDrift": "Make each shard match its table on the coordinator. On its worker, run "
     f"{commands.ALLOW_CHANGES_TO_SHARDS} and then the DDL, with the shard's name. If the coordinator's own index is "
     "invalid, drop it there and build it again.",
+    "DrainBlocked:nowhere": "Add a worker, or set shouldhaveshards back to true for one.",
+    "DrainBlocked:holdings": "Citus moves only the tables that it distributes. Copy these elsewhere before you remove "
+    "{replicaset}.",
     "NodeLinkFailing": "Read the log of {target}. Check its pg_hba.conf, its listen_addresses and TLS, and the network "
     "and name lookups from {source}.",
 }
@@ -49,7 +52,7 @@ def for_cluster(states: Sequence[DatabaseState], groups: Sequence[Group], usual:
     swap = commands.SWAP_PRIMARY if any(state.has_secondaries for state in states) else commands.UPDATE_PRIMARY
     return {
         **_ALWAYS,
-        **dict.fromkeys(("RebalanceStuck", "BucketsUnbalanced", "DataSkew:buckets", "DrainStuck"), rebalance),
+        **dict.fromkeys(("RebalanceStuck", "BucketsUnbalanced", "DataSkew:buckets"), rebalance),
         "Drain": f"Run {commands.STOP_PLACING} and then {_start_command(states, 'true')} {_where(names)}.",
         "MetadataOutOfSync": f"Once every worker answers, run {commands.SYNC_METADATA} {_where(out_of_sync)}.",
         "MetadataOutOfSync:primary": "Make sure that {old_host}:{old_port:integer} stays down, or comes back only as a "
@@ -100,18 +103,15 @@ def _help_the_job(state: DatabaseState, where: str) -> str:
 
 
 def _start(state: DatabaseState, where: str) -> str:
-    idle = "No rebalance is running, and none starts by itself."
     setups = [setup for setup in state.setups.values() if setup]
     if not all(has_background_jobs(setup.extensions.get("citus", "")) for setup in setups):
-        return f"{idle} This release of Citus rebalances only in a session: see its manual."
+        return "This release of Citus rebalances only in a session: see its manual."
     takers = {group for group, row in state.primaries.items() if row.takes_shards}
     drain_only = "true" if state.shards.owned.keys() - takers else "false"
     command = _start_command([state], drain_only)
     if obstacle := _why_writes_must_wait(state):
-        return (
-            f"{idle} Since {obstacle}, writes to each shard wait while it moves. When they can, run {command} {where}."
-        )
-    return f"{idle} Run {command} {where}."
+        return f"Since {obstacle}, writes to each shard wait while it moves. When they can, run {command} {where}."
+    return f"Run {command} {where}."
 
 
 def _start_command(states: Sequence[DatabaseState], drain_only: str) -> str:

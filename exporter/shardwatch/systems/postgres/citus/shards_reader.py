@@ -30,7 +30,7 @@ from shardwatch.systems.postgres.layout import COORDINATOR, Client, Primaries, R
 from shardwatch.systems.postgres.tables.definitions import Definitions
 from shardwatch.systems.postgres.tables.sizes import Size, met_a_lock, size_gaps
 from shardwatch.systems.scheduler import Read
-from shardwatch.transports import LoginRefused, WrongDatabase
+from shardwatch.transports import LoginRefused, Unsupported, WrongDatabase
 
 _MAP_UNREAD = Gap("placement", "The shard map could not be read.", "Look for the error in the coordinator's log.")
 
@@ -80,9 +80,9 @@ class ShardsReader:
         return self.latest
 
     async def _fetch(self, now: Circumstances) -> Shards:
-        rows = await self._client.rows(now.metadata.at, requests.PLACEMENTS)
-        if rows is None or (shard_map := parse_map(rows, now.name_of)) is None:
-            return Shards(self._client.network.now(), gaps=(_MAP_UNREAD,))
+        rows = await self._client.ask(now.metadata.at, requests.PLACEMENTS)
+        if not isinstance(rows, list) or (shard_map := parse_map(rows, now.name_of)) is None:
+            return Shards(self._client.network.now(), gaps=() if isinstance(rows, Unsupported) else (_MAP_UNREAD,))
         replies = _without_database_as_empty(await self._client.ask_each(now.servers, requests.SHARDS))
         errors = failed(replies)
         self._again = any(map(met_a_lock, errors.values()))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shardwatch.addresses import Endpoint
 from shardwatch.model import Buckets, Census, Gap, Purpose, Tier
+from shardwatch.model.data import Rebalancer
 from shardwatch.model.drift import Aspect, Drift
 from shardwatch.model.recovery import StaleMetadata
 from shardwatch.model.tier import Holdings, LargestBucket, Links
@@ -22,6 +23,7 @@ from shardwatch.systems.postgres.tables.setup import QUERY_SETTINGS, extension_d
 from shardwatch.systems.postgres.tables.sizes import add_up, tables_of
 
 NOTHING_READ = Survey({TIER: Tier(TIER, (), census=UNCOUNTED)})
+_IDLE = Rebalancer(off="Citus rebalances only when it is asked to")
 
 
 class Facts(NamedTuple):
@@ -85,6 +87,7 @@ def _tier(facts: Facts, settings: ClusterSettings, owned: Mapping[str, int], buc
         tables=tables_of(sizes),
         sizes=sizes,
         drift=_drift(states, facts.usual),
+        rebalancer=Rebalancer() if any(state.activity.busy for state in states) else _IDLE,
         links=facts.links,
         dedicated=_dedicated(states).intersection(owned),
         largest=_largest(states, facts.usual),
@@ -153,7 +156,7 @@ def _holdings(facts: Facts) -> dict[str, Holdings]:
     holdings = {}
     for group in facts.groups:
         listed = by_the_maps.get(group.name, Holdings())
-        own = facts.own_tables.get(group.name, Holdings() if listed.data else Holdings(unread=("its tables",)))
+        own = facts.own_tables.get(group.name, Holdings() if listed.data else Holdings(unread=("its databases",)))
         unread = tuple(dict.fromkeys((*listed.unread, *own.unread, *facts.unread)))
         holdings[group.name] = Holdings(listed.data + own.data, listed.senders, unread)
     return holdings

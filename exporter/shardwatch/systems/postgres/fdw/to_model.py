@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from shardwatch.model import Buckets, Census, Gap, Subject, Tier
+from shardwatch.model.data import Rebalancer
 from shardwatch.model.drift import Aspect, Drift
 from shardwatch.model.tier import Holdings
 from shardwatch.settings import ClusterSettings
@@ -22,7 +23,7 @@ _BY_HAND = "Move partitions by hand, or give the shares that you intend under we
 _REMEDIES: Mapping[str, str] = {
     "BucketsMissing": f"On the coordinator, {commands.LIST_FOREIGN_TABLES} shows the name that each partition should "
     "have on its shard. Rename or restore the table there, or attach the partition that a hash range lacks.",
-    "RebalanceStuck": f"Nothing moves partitions by itself. {_BY_HAND}",
+    "RebalanceStuck": _BY_HAND,
     "BucketsUnbalanced": _BY_HAND,
     "DataSkew:buckets": _BY_HAND,
     "SchemaDrift": "DDL on the coordinator does not reach the shards. Run it on each shard that differs.",
@@ -59,6 +60,7 @@ def survey(facts: Facts, settings: ClusterSettings) -> Survey:
         census=Census(lost if lost or all_read else None, (), None),
         tables=tables_of(sizes),
         sizes=sizes,
+        rebalancer=Rebalancer(off="postgres_fdw has none"),
         drift=_drift(facts),
     )
     return Survey(

@@ -21,7 +21,7 @@ async def read_holdings(
     """`is_a_copy` tells the tables that the cluster has elsewhere. Its database is empty for the usual one."""
     databases = await client.rows(at, requests.DATABASES)
     if not databases:
-        return Holdings(unread=("its list of databases",))
+        return Holdings(unread=("its databases",))
     data, unread = [], []
     for row in databases:
         name = text(row, "name")

@@ -7,7 +7,7 @@ from shardwatch.model import Gap, Sizes, Table, TableSizes
 from shardwatch.settings import TableFilter
 from shardwatch.systems.postgres.cells import number, table_name, text
 from shardwatch.text.wording import listing
-from shardwatch.transports import RequestError, Row, ServerError
+from shardwatch.transports import RequestError, Row, ServerError, Unsupported
 
 _LOCK_NOT_AVAILABLE = "55P03"
 
@@ -86,7 +86,7 @@ def met_a_lock(error: RequestError) -> bool:
 
 
 def size_gaps(errors: Mapping[str, RequestError]) -> tuple[Gap, ...]:
-    failed = [group for group, error in errors.items() if not met_a_lock(error)]
+    failed = [group for group, error in errors.items() if not met_a_lock(error) and not isinstance(error, Unsupported)]
     if not failed:
         return ()
     what = f"The table sizes of {listing(failed)} could not be read: {errors[failed[0]]}."
