@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from postgres.replays import Counting, change, found, last_look, recorded, reply, server
 from shardwatch.memory import Notes
 from shardwatch.settings import TableFilter
-from shardwatch.systems.postgres import Postgres
+from shardwatch.systems.postgres import Postgres, queries
 from shardwatch.systems.postgres.cells import identifiers, table_name
 from shardwatch.systems.postgres.citus import requests as citus
 from shardwatch.systems.postgres.fdw import requests as fdw
@@ -167,3 +167,72 @@ async def test_ten_thousand_shards():
 @settings(max_examples=200)
 def test_a_table_s_label_gives_back_its_schema_and_name(schema, name):
     assert identifiers(table_name(schema, name)) == ([name] if schema == "public" else [schema, name])
+
+
+async def test_stray_partitions_are_unknown_as_they_are_not_looked_for():
+    snapshot = await last_look(recorded("postgres/fdw", 0))
+    assert "tier_stray_buckets" not in snapshot.diagnosis.values
+
+
+async def test_a_verdict_is_not_rollback_unless_its_session_is_known_to_have_ended():
+    snapshot = await last_look(recorded("citus/in-doubt-transaction", 0, 2), database="bank")
+    verdicts = {part.verdict for each in snapshot.cluster.instances for part in each.recovery.prepared}
+    assert verdicts == {"commit", "foreign", "unknown"}
+
+
+async def test_citus_11_0_has_no_jobs_to_read_and_keeps_orphans_in_its_map():
+    recording = recorded("citus/shard-missing", 2, 2)
+    for node in (node for frame in recording.frames for node in frame.servers):
+        change(node, queries.INSTANCE, citus="11.0-4")
+        for request in (citus.JOBS, citus.CLEANUP):
+            node.errors[request.key] = Error("unsupported", "no such table", "42P01")
+    (stray,) = (await last_look(recording)).cluster.tiers[0].census.stray
+    name, _, group = stray.partition(" on group-")
+    table, _, shard = name.rpartition("_")
+    orphan = {"schema": "public", "name": table, "groupid": group, "shardid": shard, "orphaned": True}
+    for frame in range(2):
+        server(recording, frame, "coord-a").replies[citus.PLACEMENTS.key] += rows_of([orphan])
+    assert found(await last_look(recording)) == {("BucketsMissing", "default")}
+
+
+@pytest.mark.parametrize(
+    ("admitted_before", "notices", "expected"),
+    [
+        (False, {}, set()),
+        (False, dict.fromkeys(["coordinator", "group-1", "group-2"], "no pg_hba.conf entry"), set()),
+        (True, dict.fromkeys(["coordinator", "group-1", "group-2"], "no pg_hba.conf entry"), {"warning"}),
+        (False, {"group-2": "pg_hba.conf rejects connection"}, {"warning"}),
+        (False, {"coordinator": "Connection refused"}, set()),
+        (False, {"group-2": "could not establish connection after 3000 ms"}, {"critical"}),
+        (True, {"group-2": "a message in another language"}, set()),
+    ],
+    ids=["passwords", "never let in", "no longer let in", "one rejects", "one way", "a firewall", "not understood"],
+)
+async def test_a_link_is_judged_by_how_far_the_try_gets_and_got_before(admitted_before, notices, expected):
+    def tried(notices):
+        recording = made_up_citus()
+        for node in (node for frame in recording.frames for node in frame.servers):
+            for number, group in enumerate(["coordinator", "group-1", "group-2"]):
+                notice = notices.get(group, "fe_sendauth: no password supplied")
+                node.replies[f"citus_link:node{number}a.example:5432"] = [{"connected": "f", "notices": notice}]
+        return recording
+
+    notes = Notes()
+    if admitted_before:
+        await last_look(tried({}), notes=notes)
+    snapshot = await last_look(tried(notices), notes=notes)
+    assert {each.check.severity for each in snapshot.findings if each.check.name == "NodeLinkFailing"} == expected
+
+
+async def test_a_quiet_poll_asks_only_the_coordinator_about_citus_and_builds_nothing():
+    recording = made_up_citus(frames=3)
+    network = Counting(recording)
+    source = Postgres(recording.viewpoint.settings(), network, Notes())
+    tiers = []
+    for frame in range(3):
+        network.show(frame)
+        network.asked.clear()
+        tiers.append((await source.poll(everything=False)).tiers[0])
+    asked = {name: count for name, count in network.asked.items() if name.startswith("citus")}
+    assert asked == {request.name: 1 for request in (citus.LOCAL, citus.NODES, citus.JOBS, citus.CLEANUP)}
+    assert tiers[1].sizes is tiers[2].sizes
