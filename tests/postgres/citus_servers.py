@@ -107,7 +107,8 @@ def finds(watch, name, severity=None, saying=""):
     def finding():
         found = [each for each in watch.look().findings if each.check.name == name and not each.unknown_because]
         assert found, [each.message for each in watch.snapshot.findings]
-        assert severity in (None, found[0].check.severity) and saying in found[0].message, found[0].message
+        assert severity in (None, found[0].check.severity), found[0].message
+        assert saying in found[0].message, found[0].message
         return found[0]
 
     return eventually(finding, interval=0.2)

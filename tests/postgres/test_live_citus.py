@@ -158,7 +158,8 @@ def test_ddl_through_the_coordinator_is_no_drift_but_an_index_that_failed_to_bui
     assert "zero" in error_of(citus.coordinator, "CREATE INDEX CONCURRENTLY odd ON accounts ((1 / (tenant - 7)))")
     finding = watch.sees("SchemaDrift")["SchemaDrift"]
     assert (finding.check.severity, "invalid" in finding.message) == ("warning", True)
-    citus.coordinator.sql("DROP INDEX odd")
+    assert run(commands.LIST_INVALID_INDEXES, citus.coordinator) == "odd"
+    run(commands.DROP_INVALID_INDEX, citus.coordinator, schema="public", index="odd")
     watch.sees()
 
 
@@ -250,6 +251,7 @@ def test_a_worker_loses_the_tls_that_the_coordinator_requires(citus, watch):
 
 
 def test_a_package_is_upgraded_and_the_extension_is_not(citus, watch):
+    citus.two.sql("SET citus.enable_ddl_propagation = off", "CREATE EXTENSION IF NOT EXISTS citus_columnar")
     citus.two.sql("SET citus.enable_version_checks = off", "ALTER EXTENSION citus UPDATE TO '12.1-1'")
     assert "version" in error_of(citus.coordinator, "UPDATE accounts SET note = note WHERE tenant < 50")
     finding = finds(watch, "VersionDrift", "critical", "group-2 has extension citus in database postgres as 12.1-1")

@@ -108,7 +108,8 @@ def test_a_failover_to_a_standby_that_citus_does_not_list_is_made_in_each_databa
     with watching(citus.coordinator, new) as watch:
         finding = finds(watch, "MetadataOutOfSync")
         assert finding.subject[1:3] == ("group-2", new.address)
-        assert f"{old.address} stays down" in finding.fix and "each of the databases postgres, crm" in finding.fix
+        assert f"{old.address} stays down" in finding.fix
+        assert "each of the databases postgres, crm" in finding.fix
         follow(finding, commands.UPDATE_PRIMARY, citus.coordinator)
         assert citus.is_whole()
         assert error_of(citus.coordinator, "SELECT count(*) FROM accounts", "crm")
@@ -116,7 +117,8 @@ def test_a_failover_to_a_standby_that_citus_does_not_list_is_made_in_each_databa
         follow(finding, commands.SWAP_PRIMARY, citus.coordinator, "crm")
         for name in ("ConfigDrift", "MetadataOutOfSync", "ReplicasetReadOnly", "ReplicasetOffline"):
             ends(watch, name)
-    assert citus.is_whole() and citus.is_whole("crm")
+    assert citus.is_whole()
+    assert citus.is_whole("crm")
     citus.two, citus.spare = new, old
 
 
@@ -133,7 +135,8 @@ def test_a_failover_to_a_secondary_swaps_the_two_rows(citus):
         old.follow(new)
         for name in ("MetadataOutOfSync", "ConfigDrift", "InstanceOffline", "ReplicasetReadOnly"):
             ends(watch, name)
-    assert citus.is_whole() and citus.is_whole("crm")
+    assert citus.is_whole()
+    assert citus.is_whole("crm")
     citus.two, citus.spare = new, old
 
 
@@ -151,4 +154,5 @@ def test_a_drain_is_not_done_while_the_second_database_uses_the_worker(citus, wa
     for database in ("postgres", "crm"):
         citus.coordinator.sql(f"SELECT citus_remove_node('127.0.0.1', {citus.one.port})", database=database)
     citus.one.crash()
-    assert citus.is_whole() and citus.is_whole("crm")
+    assert citus.is_whole()
+    assert citus.is_whole("crm")

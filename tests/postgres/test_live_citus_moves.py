@@ -144,7 +144,7 @@ def test_a_giant_tenant_is_named_and_is_left_alone_once_it_is_isolated(citus, wa
     finding = finds(watch, "DataSkew", saying="is the shard events_")
     home, other = (citus.one, citus.two) if finding.facts["fullest"] == "group-1" else (citus.two, citus.one)
     assert follow(finding, commands.FIND_TENANT, home) == "42|40000"
-    isolated = run(commands.ISOLATE_TENANT, citus.coordinator, table="events", tenant="42", mode="auto")
+    isolated = run(commands.ISOLATE_TENANT, citus.coordinator, table="events", tenant="42")
     citus.finish_moving()
     ends(watch, "DataSkew")
     assert run(commands.LIST_SHARDS, citus.coordinator).startswith(f"{isolated}|events_{isolated}|")

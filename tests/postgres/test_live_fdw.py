@@ -17,6 +17,37 @@ ROWS = 20_000
 COLUMNS = "(tenant int, note text)"
 
 
+@pytest.fixture(scope="module")
+def bank():
+    with servers("coordinator", "one_a", "one_b", "two_a", "two_b") as (coordinator, one_a, one_b, two_a, two_b):
+        coordinator.create().grant()
+        coordinator.sql("CREATE EXTENSION postgres_fdw", f"CREATE TABLE accounts {COLUMNS} PARTITION BY HASH (tenant)")
+        for place, (name, primary, standby) in enumerate([("one", one_a, one_b), ("two", two_a, two_b)]):
+            primary.create().grant()
+            standby.follow(primary)
+            options = f"host '127.0.0.1', port '{primary.port}', dbname 'postgres'"
+            coordinator.sql(
+                f"CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({options})",
+                f"CREATE USER MAPPING FOR postgres SERVER {name} OPTIONS (user 'postgres')",
+            )
+            for part in (place, place + 2):
+                primary.sql(f"CREATE TABLE accounts_{part} {COLUMNS}")
+                bound = f"FOR VALUES WITH (modulus 4, remainder {part})"
+                coordinator.sql(f"CREATE FOREIGN TABLE accounts_{part} PARTITION OF accounts {bound} SERVER {name}")
+        coordinator.sql(f"INSERT INTO accounts SELECT n, repeat('x', 50) FROM generate_series(1, {ROWS}) n")
+        one_a.sql("ANALYZE")
+        two_a.sql("ANALYZE")
+        yield SimpleNamespace(coordinator=coordinator, one_a=one_a, one_b=one_b, two_a=two_a, two_b=two_b)
+
+
+@pytest.fixture
+def watch(bank):
+    """One standby has an address in the config, and the other is known only through its primary."""
+    with watching(bank.coordinator, bank.two_b) as watch:
+        watch.sees()
+        yield watch
+
+
 def accounts(watch):
     (table,) = watch.look().cluster.tiers[0].sizes.tables
     return table

@@ -98,6 +98,7 @@ class Tier:
     tolerance: float = 0.01  # the imbalance that its rebalancer lives with
     at_rest: bool = False  # its rebalancer weighs more than counts, and would move nothing however they stand
     rebalancer: Rebalancer | None = None  # None if the system does not tell
+    buckets_are_alike: bool = True  # each is an equal part of a hash range, and not a list, a period or a tenant
     census: Census | None = None  # None if buckets can only be counted
     counted_by_routers: bool = False  # the storages do not tell, so `Replicaset.buckets` is the routers' word
     progress: Hashable = None  # changes while a move advances, even if no bucket has arrived yet
@@ -173,11 +174,11 @@ class Tier:
     def fair_shares(self) -> Mapping[str, float] | None:
         """The part of the data that each replicaset should hold.
 
-        A tier with even counts is as fair as whole buckets allow, so its own split is the measure.
+        A tier with even counts of like buckets is as fair as whole buckets allow, so its own split is the measure.
         """
         if self.bucket_count == 0:
             return self.weight_shares
-        counts = self.owned if self._counts_even else self.targets
+        counts = self.owned if self._counts_even and self.buckets_are_alike else self.targets
         if counts is None:
             return None
         if any(count for name, count in counts.items() if name not in self.dedicated):

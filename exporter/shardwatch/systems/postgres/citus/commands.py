@@ -54,10 +54,11 @@ FIND_TENANT = Command(
     "sql",
     "SELECT {key:name}, count(*) FROM {schema:name}.{shard:name} GROUP BY 1 ORDER BY 2 DESC LIMIT 5",
 )
+# The other modes need Citus as an output plugin, which a server with output_plugin_libraries refuses by default.
 ISOLATE_TENANT = Command(
     "isolate_tenant",
     "sql",
-    "SELECT isolate_tenant_to_new_shard({table:sql}, {tenant}, 'CASCADE', shard_transfer_mode => {mode:sql})",
+    "SELECT isolate_tenant_to_new_shard({table:sql}, {tenant}, 'CASCADE', shard_transfer_mode => 'block_writes')",
 )
 LIST_SHARDS = Command(
     "list_shards", "sql", "SELECT shardid, shard_name, nodename, nodeport, shard_size FROM citus_shards ORDER BY 5 DESC"
@@ -79,6 +80,14 @@ PUT_STRAY_ASIDE = Command(
     "put_stray_aside",
     "sql",
     f"{ALLOW_CHANGES_TO_SHARDS.template}; ALTER TABLE {{schema:name}}.{{shard:name}} RENAME TO {{new_name:name}}",
+)
+
+LIST_INVALID_INDEXES = Command(
+    "list_invalid_indexes", "sql", "SELECT indexrelid::regclass FROM pg_index WHERE NOT indisvalid"
+)
+# Some shards never got the index, so without IF EXISTS this fails.
+DROP_INVALID_INDEX = Command(
+    "drop_invalid_index", "sql", "DROP INDEX CONCURRENTLY IF EXISTS {schema:name}.{index:name}"
 )
 
 # On the node at fault.

@@ -31,7 +31,7 @@ _ALWAYS: Mapping[str, str] = {
     "which checks each against the map first.",
     "SchemaDrift": "Make each shard match its table on the coordinator. On its worker, run "
     f"{commands.ALLOW_CHANGES_TO_SHARDS} and then the DDL, with the shard's name. If the coordinator's own index is "
-    "invalid, drop it there and build it again.",
+    "invalid, a build has failed: follow the runbook.",
     "DrainBlocked:nowhere": "Add a worker, or set shouldhaveshards back to true for one.",
     "DrainBlocked:holdings": "Citus moves only the tables that it distributes. Copy these elsewhere before you remove "
     "{replicaset}.",

@@ -15,6 +15,7 @@ from shardwatch.settings import ClusterSettings
 from shardwatch.systems.postgres.citus import remedies
 from shardwatch.systems.postgres.citus.contents import UNCOUNTED, Bucket
 from shardwatch.systems.postgres.citus.holdings import holdings_by_group
+from shardwatch.systems.postgres.citus.shard_map import Kind
 from shardwatch.systems.postgres.citus.state import DatabaseState
 from shardwatch.systems.postgres.citus.versions import library_mismatches
 from shardwatch.systems.postgres.layout import COORDINATOR, TIER, TOLERANCE, Group, Survey
@@ -82,6 +83,7 @@ def _tier(facts: Facts, settings: ClusterSettings, owned: Mapping[str, int], buc
         bucket_count,
         tolerance=TOLERANCE,
         at_rest=at_rest,
+        buckets_are_alike=len(states) == 1 and all(each.table.kind is Kind.HASH for each in states[0].shards.buckets),
         census=_census([state.shards.census for state in states]),
         progress=tuple((state.activity.jobs, state.shards.growth) for state in states),
         tables=tables_of(sizes),

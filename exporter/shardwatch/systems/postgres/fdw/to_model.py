@@ -56,6 +56,7 @@ def survey(facts: Facts, settings: ClusterSettings) -> Survey:
         tolerance=TOLERANCE,
         # Lists and ranges are placed by what they hold, so their counts say nothing.
         at_rest=not settings.weights and all(each.strategy in ("l", "r") for each in partition_map.partitions),
+        buckets_are_alike=not any(each.strategy in ("l", "r") for each in partition_map.partitions),
         # A table that no foreign table leads to may be anything, so we do not look for stray copies.
         census=Census(lost if lost or all_read else None, (), None),
         tables=tables_of(sizes),
