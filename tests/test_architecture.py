@@ -25,7 +25,7 @@ MAY_IMPORT = {
     "outputs": {*JUDGED, "alerting"},
     "web": {*JUDGED, "alerting", "outputs", "config"},
     "polling": {*JUDGED, "transports", "systems", "timeline", "outputs"},
-    "audit": {*JUDGED, "transports", "systems", "outputs", "polling"},
+    "jobs": {*JUDGED, "transports", "systems", "outputs", "polling"},
 }
 NETWORK = {"socket", "ssl", "aiohttp", "psycopg", "tarantool"}
 

@@ -22,6 +22,7 @@ COMMANDS = (
     "can-remove",
     "accept",
     "audit",
+    "repair",
     "record",
     "demo",
     "rules",
