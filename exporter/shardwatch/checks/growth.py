@@ -34,7 +34,7 @@ def usage(tier: Tier, replicaset: Replicaset) -> Usage | None:
     if has_quota or tier.sizes is None or replicaset.name not in tier.sizes.totals:
         return None
     _, _, total_bytes = tier.sizes.totals[replicaset.name]
-    return Usage(total_bytes, None)
+    return None if total_bytes is None else Usage(total_bytes, None)
 
 
 @tracker(Growth(), note=("growth.1", Growth))
