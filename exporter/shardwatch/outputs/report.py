@@ -95,7 +95,7 @@ def _capacity(room: TierCapacity) -> Json:
     }
 
 
-def _replicaset(snapshot: Snapshot, tier: Tier, replicaset: Replicaset, sums: Sequence[float] | None) -> Json:
+def _replicaset(snapshot: Snapshot, tier: Tier, replicaset: Replicaset, sums: Sequence[float | None] | None) -> Json:
     rows, data_bytes, total_bytes = sums or (None, None, None)
     return {
         "name": replicaset.name,
