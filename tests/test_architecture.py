@@ -7,7 +7,7 @@ import pytest
 from product import ROOT
 
 PACKAGE = ROOT / "exporter/shardwatch"
-BASE = {"errors", "text", "addresses", "advice", "settings", "recording", "whole_file"}
+BASE = {"errors", "text", "addresses", "advice", "settings", "whole_file"}
 JUDGED = {"model", "memory", "checks", "gates", "snapshot"}
 # What each part may import, beside itself and the base.
 MAY_IMPORT = {
