@@ -45,7 +45,12 @@ def test_reloads_at_random_moments_give_no_crash_and_no_finding(shards, tmp_path
         eventually(lambda: exporter.values("ready") == {"bank": 1})
         assert exporter.values("poller_restarts_total") == {"bank": 0}
         sessions = f"SELECT count(*) FROM pg_stat_activity WHERE usename = '{USER}'"
-        eventually(lambda: all(shard.sql(sessions)[0][0] <= 2 for shard in shards))
+
+        def no_session_is_left_behind():
+            assert [shard.sql(sessions) for shard in shards] == [[(1,)]] * 2
+            return True
+
+        eventually(no_session_is_left_behind)
     assert exporter.process.returncode == 0
     assert [line for line in exporter.log.read_text().splitlines() if "level=info" not in line] == []
 

@@ -5,8 +5,9 @@ import itertools
 
 import pytest
 
+from programs import eventually
 from shardwatch.polling.timetable import Timetable, phase_of
-from shardwatch.polling.turns import Load, Turns
+from shardwatch.polling.turns import FIRST_POLLS_AT_ONCE, Load, Turns
 
 
 @pytest.mark.parametrize("clusters", [10, 1500])
@@ -46,6 +47,22 @@ async def test_outages_go_first_and_do_not_starve_the_rest():
     await asyncio.gather(*polls)
     running.cancel()
     assert order == ["down 1", "down 2", "well 1", "well 2", "well 3"]
+
+
+async def test_first_polls_take_turns_and_those_that_hang_make_way():
+    turns, begun, answered = Turns(), [], asyncio.Event()
+
+    async def first_poll(number):
+        async with turns.first_poll():
+            begun.append(number)
+            await answered.wait()
+
+    polls = [asyncio.create_task(first_poll(number)) for number in range(FIRST_POLLS_AT_ONCE + 1)]
+    await asyncio.sleep(0)
+    assert len(begun) == FIRST_POLLS_AT_ONCE
+    await asyncio.to_thread(eventually, lambda: len(begun) == len(polls))
+    answered.set()
+    await asyncio.gather(*polls)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from shardwatch.transports import recording_file
 from shardwatch.transports.sockets import Sockets
 
 _STATUS = {"ok": 0, "warning": 1, "critical": 2, "unreachable": COULD_NOT_TELL}
-_MOST_CLUSTERS_AT_ONCE = 100
+_MOST_CLUSTERS_AT_ONCE = 32
 
 
 @click.command("check", short_help="Look once, and print the distribution and the findings.")

@@ -107,28 +107,31 @@ class Poller:
         observer = self._observer = Observer(self.settings, self._network, notes)
         if not self._watch_has_started:
             observer.timeline.start_watching(time.time())
-        due, early, faults = time.monotonic(), False, 0
-        while True:
-            await self._wait_for_turn(due, urgent=early or faults > 0)
-            began = time.monotonic()
+        self.waits_for_turn = True
+        async with self._shared.turns.first_poll():
+            began = await self._wait_for_turn(time.monotonic(), urgent=False)
             snapshot = await self._look(observer)
-            self._watch_has_started = True
+        self._watch_has_started = True
+        while True:
             yield snapshot
-            faults_before, faults = faults, _faults(snapshot)
-            if early and faults == faults_before:
-                self._timetable.note_needless_early_poll(began)
-            due = self._timetable.next_poll(began, time.monotonic())
+            due, faults = self._timetable.next_poll(began, time.monotonic()), _faults(snapshot)
             early = await self._sleep_until(due)
-            due = min(due, time.monotonic()) if early else due
+            began = await self._wait_for_turn(min(due, time.monotonic()), urgent=early or faults > 0)
+            snapshot = await self._look(observer)
+            if early and _faults(snapshot) == faults:
+                self._timetable.note_needless_early_poll(began)
 
-    async def _wait_for_turn(self, due: float, *, urgent: bool) -> None:
+    async def _wait_for_turn(self, due: float, *, urgent: bool) -> float:
+        """When it came."""
         self.waits_for_turn = True
         await self._shared.turns.wait(urgent=urgent)
         self._renew()
         self.waits_for_turn = False
-        self.delay = max(0.0, time.monotonic() - due)
+        now = time.monotonic()
+        self.delay = now - due
         if self._timetable.is_late(self.delay):
             self._shared.load.note_late_poll()
+        return now
 
     async def _look(self, observer: Observer) -> Snapshot:
         began, cpu_before = time.monotonic(), time.thread_time()

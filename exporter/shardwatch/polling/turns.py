@@ -2,11 +2,13 @@
 
 import asyncio
 import collections
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 _SLOW_PASS = 0.05  # seconds for one pass of the event loop, from which no more work is added to it
 _LONGEST_HOLD = 1.0  # so that one heavy cluster cannot keep all the others waiting
+FIRST_POLLS_AT_ONCE = 8
 _OVERLOADED_AFTER = 30.0
 _CAUGHT_UP_AFTER = 20.0
 
@@ -18,6 +20,17 @@ class Turns:
         self._urgent: collections.deque[asyncio.Future[None]] = collections.deque()
         self._routine: collections.deque[asyncio.Future[None]] = collections.deque()
         self._somebody_waits = asyncio.Event()
+        self._first_polls = asyncio.Semaphore(FIRST_POLLS_AT_ONCE)
+
+    @contextlib.asynccontextmanager
+    async def first_poll(self) -> AsyncIterator[None]:
+        """A first poll logs in everywhere, which is dear for the servers too. A slow one soon lets the next begin."""
+        await self._first_polls.acquire()
+        with contextlib.ExitStack() as place:
+            place.callback(self._first_polls.release)
+            timer = asyncio.get_running_loop().call_later(_LONGEST_HOLD, place.close)
+            place.callback(timer.cancel)
+            yield
 
     async def wait(self, *, urgent: bool) -> None:
         turn = asyncio.get_running_loop().create_future()
