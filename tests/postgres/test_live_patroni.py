@@ -146,9 +146,8 @@ def test_patroni_dies_and_its_server_runs_on(pair):
 def test_a_standby_is_cloned_again(pair, ledger):
     leader, standby = pair
     with watching(*pair, checks=CHECKS) as watch:
-        standby.set("primary_conninfo", f"{leader.dsn()} user=nobody")
         [(started,)] = standby.sql("SELECT pg_postmaster_start_time()")
-        run(commands.PATRONI_REINIT, leader, scope="east", member=standby.name)
+        assert "Success" in run(commands.PATRONI_REINIT, leader, scope="east", member=standby.name)
         eventually(lambda: standby.answer("SELECT pg_postmaster_start_time()") not in (None, started), interval=0.3)
         watch.sees()
 

@@ -19,6 +19,24 @@ async def test_a_server_whose_peer_still_replicates_with_it_is_only_unreachable(
     assert found(await last_look(recording)) == {("InstanceUnreachable", address)}
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "is_down"),
+    [
+        pytest.param([0.1, 0.1], [4, 9, 14], True, id="WAL flowed, and stopped as we lost it"),
+        pytest.param([0.1, 0.1], [4, 0.5, 5.5, 10.5, 15.5], False, id="it wrote again, and then went idle"),
+        pytest.param([0.1, 4], [9, 14, 19, 24, 29], False, id="an idle link"),
+        pytest.param([14, 19], [24, 29, 34, 39], True, id="the standby's ping goes unanswered"),
+    ],
+)
+async def test_a_frozen_primary_is_down_once_its_standby_hears_nothing_either(before, after, is_down):
+    recording = recorded("citus/healthy", *[0] * len(before + after))
+    for frame, seconds in enumerate(before + after):
+        change(server(recording, frame, "worker1-b"), queries.RECEIVER, silent=str(seconds))
+        if frame >= len(before):
+            silence(recording, frame, "worker1-a", kind="silence")
+    assert (("ReplicasetReadOnly", "group-1") in found(await last_look(recording))) == is_down
+
+
 async def test_workers_that_never_answered_are_unreachable_and_not_offline():
     recording = recorded("citus/healthy", 0)
     silence(recording, 0, "worker1-a", "worker1-b", "worker2-a", "worker2-b")

@@ -21,6 +21,7 @@ from shardwatch.systems.postgres.sessions import SessionWatch
 from shardwatch.systems.postgres.standby_memory import Past, Present, StandbyMemory, standbys_among
 from shardwatch.systems.postgres.standbys import Link, Links, match
 from shardwatch.systems.postgres.to_model import Followed, Poll, named
+from shardwatch.systems.postgres.upstream import UpstreamWatch
 from shardwatch.systems.postgres.wal import WalWatch, sync_wanted
 from shardwatch.systems.postgres.writes import WriteWatch
 from shardwatch.text.wording import listing
@@ -39,9 +40,10 @@ class _ServerWatch:
         self._wal = WalWatch()
         self._sessions = SessionWatch()
         self._writes = WriteWatch()
+        self._upstream = UpstreamWatch()
         self._limits: tuple[Replies, Limits] | None = None
 
-    def follow(self, server: Probe, group: Group, links: Sequence[Link]) -> Followed:
+    def follow(self, server: Probe, group: Group, probes: Probes, links: Sequence[Link]) -> Followed:
         limits = None
         if server.writable:
             if self._limits is None or self._limits[0] is not server.slow_replies:
@@ -49,8 +51,9 @@ class _ServerWatch:
                 is_worker = bool(server.citus) and group.routed_to is not None and group.purpose is Purpose.STORAGE
                 self._limits = server.slow_replies, read_limits(server, self._tables, with_partitions=not is_worker)
             limits = self._limits[1]
+        starved = self._upstream.is_silent(server, primary_answers=server.writable or bool(group.primary(probes)))
         return Followed(
-            self._wal.recovery(server, links), self._sessions.read(server), limits, self._writes.read(server)
+            self._wal.recovery(server, links), self._sessions.read(server), limits, self._writes.read(server), starved
         )
 
 
@@ -67,7 +70,7 @@ class Builder:
         self._watches = {at: self._watches.get(at) or _ServerWatch(self._settings.tables) for at in servers}
         links = {group.name: match(group, probes, members.known) for group in groups}
         followed = {
-            node.at: self._watches[node.at].follow(probes[node.at], group, links[group.name].all)
+            node.at: self._watches[node.at].follow(probes[node.at], group, probes, links[group.name].all)
             for group in groups
             for node in group.nodes
             if probes[node.at].readable

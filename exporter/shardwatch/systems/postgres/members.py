@@ -91,9 +91,10 @@ class Members:
     @staticmethod
     def _state(server: Probe) -> Hashable:
         """All that a server's place depends on."""
-        rows = server.row(queries.RECEIVER), server.row(queries.STANDBY_SETTINGS)
+        receiver = server.row(queries.RECEIVER)
+        source = tuple(receiver.get(column) for column in ("status", "sender_host", "sender_port", "slot_name"))
         started = server.row(queries.INSTANCE).get("started")
-        return server.standby, server.facts, started, *(tuple(row.values()) for row in rows)
+        return server.standby, server.facts, started, source, tuple(server.row(queries.STANDBY_SETTINGS).values())
 
     def _regroup(self, probes: Probes, unlisted: Purpose) -> None:
         settings = self._settings

@@ -68,8 +68,9 @@ SENDERS = _query(
 )
 RECEIVER = _query(
     "receiver",
-    "status sender_host sender_port slot_name",
-    "SELECT status, sender_host, sender_port, slot_name FROM pg_stat_wal_receiver",
+    "status sender_host sender_port slot_name silent",
+    """SELECT status, sender_host, sender_port, slot_name, extract(epoch FROM now() - last_msg_receipt_time) AS silent
+    FROM pg_stat_wal_receiver""",
 )
 SLOTS = _query(
     "slots",
@@ -148,9 +149,10 @@ TIMELINE = _query(
 # look-alike are removed first.
 STANDBY_SETTINGS = _query(
     "standby_settings",
-    "from_archive apply_delay slot_name upstream_host upstream_port",
+    "from_archive apply_delay receiver_timeout slot_name upstream_host upstream_port",
     r"""SELECT current_setting('primary_conninfo') = '' AND current_setting('restore_command') <> '' AS from_archive,
     extract(epoch FROM current_setting('recovery_min_apply_delay')::interval) AS apply_delay,
+    extract(epoch FROM current_setting('wal_receiver_timeout')::interval) AS receiver_timeout,
     current_setting('primary_slot_name') AS slot_name,
     substring(c FROM '(?:^| )host=''?([[:alnum:]_.:-]+)''?(?: |$)') AS upstream_host,
     substring(c FROM '(?:^| )port=''?([0-9]+)''?(?: |$)') AS upstream_port

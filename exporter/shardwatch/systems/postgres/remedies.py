@@ -19,8 +19,8 @@ _TO_HOLDER = f"See what it is doing with {run.SHOW_SESSION} on {{instance_name}}
 
 ANY_LAYOUT: Mapping[str, str] = {
     "ReplicasetOffline": f"{_LOOK_FOR_A_PRIMARY} If none has, start the primary; its log says why it stopped.",
-    "ReplicasetReadOnly": f"{_LOOK_FOR_A_PRIMARY} If none has, start the primary, or have your cluster manager fail "
-    "over. The runbook has the steps for doing that by hand.",
+    "ReplicasetReadOnly": f"{_LOOK_FOR_A_PRIMARY} If none has, start the primary or see why it hangs, or have your "
+    "cluster manager fail over. The runbook has the steps for doing that by hand.",
     "MultipleMasters": f"Find out which of them the clients write to; {run.SHOW_TIMELINE} is higher on the one that "
     "was promoted. Stop writes to the other, and keep its files: it may have rows that are nowhere else. If they are "
     "different shards that were cloned from one backup, name them under replicasets in the config.",

@@ -29,6 +29,7 @@ class Followed(NamedTuple):
     sessions: Sessions
     limits: Limits | None
     writes: Writes | None
+    upstream_is_silent: bool
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Poll:
                 lag=lag,
                 sessions=_sessions_of_unread(server),
             )
-        recovery, sessions, limits, writes = self.followed[node.at]
+        recovery, sessions, limits, writes, _ = self.followed[node.at]
         # Where every member is a standby, there is nothing to stream from.
         lost_stream = server.lost_stream and not all(self.probes[each.at].standby for each in group.nodes)
         return Instance(
@@ -124,8 +125,9 @@ class Poll:
         # The primary is among the silent. It is down if a standby has lost it, and none has it under another address.
         standbys = [server for server in servers if server.standby]
         cascading = sum(len(server.reply(queries.SENDERS) or ()) for server in standbys)
-        lost = any(server.lost_stream for server in standbys)
-        fed_from_outside = sum(bool(server.streaming) for server in standbys) > cascading
+        starved = [server for server in standbys if self.followed[server.at].upstream_is_silent]
+        lost = bool(starved) or any(server.lost_stream for server in standbys)
+        fed_from_outside = sum(bool(server.streaming) for server in standbys) - len(starved) > cascading
         return lost and not fed_from_outside and not streams
 
     def _a_shard_answers(self) -> bool:
