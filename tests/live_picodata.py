@@ -129,10 +129,14 @@ class LivePicodata:
         configuration["instance"] |= settings
         file.write_text(yaml.safe_dump(configuration, sort_keys=False))
 
+    def launch(self, name):
+        """Starts a stopped instance, without waiting for it."""
+        self._launch(self.instances[name])
+
     def start(self, *names):
         """Starts stopped or killed instances together, since each may need the others for a quorum."""
         for name in names:
-            self._launch(self.instances[name])
+            self.launch(name)
         for name in names:
             eventually(self.instances[name].is_ready, PATIENCE)
 

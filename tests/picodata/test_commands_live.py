@@ -322,6 +322,24 @@ def test_a_locked_user_is_unlocked(scene):
     assert logs_in(cluster.password)
 
 
+def test_the_last_member_that_was_expelled_by_force_hands_over_its_data_when_it_is_started(scene):
+    cluster = scene.cluster
+    members = [cluster.add(), cluster.add()]
+    scene.assert_mended()
+    master, replica = scene.members("default_3")
+    assert {master, replica} == set(members)
+    cluster.stop(replica, master)
+    scene.expel(commands.EXPEL, replica)
+    hurried = Command("hurried", "shell", f"{commands.EXPEL_BY_FORCE.template} --timeout 1")
+    with pytest.raises(RuntimeError, match="didn't arrive in time"):
+        scene.expel(hurried, master)
+    assert scene.until("PartialResults").value == pytest.approx(1 / 3)
+    assert scene.until("ReplicasetOffline").fix.startswith(f"Start {master} on its own instance_dir, which")
+    cluster.launch(master)
+    cluster.instances.pop(master).process.wait(PATIENCE)
+    scene.assert_mended()
+
+
 def test_a_drained_replicaset_is_removed(scene):
     """Last, as the cluster stays smaller."""
     scene.cluster.run(commands.ZERO_WEIGHT, replicaset="default_2")

@@ -46,7 +46,7 @@ def test_results_stay_partial_when_the_last_member_is_expelled_by_force():
     cluster.expel_by_force("default_3_1")
     snapshot = last_of(cluster)
     assert finding(snapshot, "PartialResults").value == pytest.approx(1 / 3)
-    assert "they hold the only copy" in finding(snapshot, "ReplicasetOffline").fix
+    assert "which has the only copy" in finding(snapshot, "ReplicasetOffline").fix
     assert "carry its share" not in finding(snapshot, "ReplicasetZeroWeight").message
 
 

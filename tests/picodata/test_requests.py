@@ -130,6 +130,36 @@ def test_a_router_whose_queries_begin_to_fail_is_named_for_as_long_as_they_do(sc
     assert found(minutes_of(*scene, 1)) == set()
 
 
+@pytest.mark.parametrize(("failed", "expected"), [(1000, set()), (2900, {"RequestsFailing"})])
+def test_errors_on_every_router_alike_are_the_applications_unless_most_queries_fail(scene, failed, expected):
+    minutes_of(*scene, 10)
+    assert found(minutes_of(*scene, 2, **{ROUTER: {"failed": failed}, OTHER_ROUTER: {"failed": failed}})) == expected
+
+
+def test_writes_that_hang_on_a_master_are_found_and_a_busy_master_is_not(scene):
+    cluster, poll = scene
+    cluster.set("default_2_1", requests_in_progress=8)
+    assert not any(map(found, write(*scene, polls=13)))
+    for _ in range(13):
+        cluster.traffic("default_2", reads=500)
+        assert found(poll()) == set()
+    write(*scene)
+    snapshot = [poll() for _ in range(10)][-1]
+    assert (finding(snapshot, "RequestsHanging").subject.instance_name, snapshot.ready) == ("default_2_1", False)
+    cluster.set("default_2_1", requests_in_progress=0)
+    assert found(poll()) == set()
+
+
+def test_a_master_in_a_crash_loop_is_critical_until_it_has_been_up_for_a_minute(scene):
+    cluster, poll = scene
+    for _ in range(3):
+        cluster.crash("default_2_1")
+        snapshot = poll()
+    assert (severities(snapshot), snapshot.ready) == ({("InstanceFlapping", "critical")}, False)
+    assert severities(poll(after=50)) == {("InstanceFlapping", "critical")}
+    assert severities(poll(after=15)) == {("InstanceFlapping", "warning")}
+
+
 def test_errors_that_an_application_has_always_had_are_no_finding():
     with StandIn(cluster := Synthetic()) as standin, watching(standin) as poll:
         cluster.answer(ROUTER, 90_000, failed=30_000)

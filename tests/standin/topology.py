@@ -100,6 +100,7 @@ class Instance:
     arena_percent: float = 26.9
     free_in_slabs: int = 0  # bytes
     system_memory_percent: float | None = None  # in use; None if the page does not show it
+    requests_in_progress: int = 0
     queries: int = 0  # answered as a router
     failed_queries: int = 0
     query_seconds: float = 0

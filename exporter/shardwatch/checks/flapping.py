@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 
-from shardwatch.checks.catalogue import Cause, Severity, Unit, View, check
+from shardwatch.checks.catalogue import BlocksLoad, Cause, Severity, Unit, View, check
 from shardwatch.checks.elections import leaderships
 from shardwatch.checks.failures import LOOK_BACK, failures
 from shardwatch.checks.history import History, tracker
-from shardwatch.checks.results import WELL, Measure, Result
+from shardwatch.checks.results import NOT_APPLICABLE, WELL, GaveWay, Measure, Result
 from shardwatch.checks.scopes import CLUSTER, INSTANCE, RAFT_GROUP
+from shardwatch.checks.stalls import takes_the_writes
 from shardwatch.model import Cluster, Instance, RaftGroup
 
 Times = dict[str, list[float]]
 
 _ELECTION_LOOK_BACK = 15 * 60.0
+_LOOP_SECONDS = 180.0
+_STEADY_SECONDS = 60.0
 _MOST_AT_ONCE = 1000  # whatever a server claims
 
 
@@ -45,6 +48,7 @@ def recent_elections(last: Times, cluster: Cluster, history: History) -> Times:
     unit=Unit.COUNT,
     metric="instance_recent_failures",
     above=2,
+    caused_by=(Cause("InstanceFlapping", severity=Severity.CRITICAL),),
     summary="An instance keeps going down",
     says=(
         "{instance_name} has gone down {value:count} times in 30 minutes, apart from clean shutdowns that we saw.",
@@ -79,3 +83,33 @@ def leader_flapping(group: RaftGroup, view: View) -> Result:
     """Changes of leader in the last 15 minutes, less those after a clean shutdown."""
     times = view.history[recent_elections].get(group.subject.replicaset)
     return Measure(len(times)) if times else WELL
+
+
+@check(
+    "InstanceFlapping",
+    key="InstanceFlapping.critical",
+    scope=INSTANCE,
+    severity=Severity.CRITICAL,
+    hold=0,
+    unit=Unit.COUNT,
+    metric="instance_crash_loop_failures",
+    above=2,
+    blocks_load=BlocksLoad.IF_FOUND,
+    summary="A master is in a crash loop",
+    says=(
+        "{instance_name} has gone down {value:count} times in the last few minutes, and is still the master.",
+        "Queries that need {replicaset} fail each time, and it comes back too soon for a failover.",
+    ),
+    fix="Read the log of {instance_name} just before a crash, and look for the OOM killer or a liveness probe.",
+)
+def master_in_crash_loop(instance: Instance, view: View) -> Result:
+    """A master's crashes in the three minutes up to its latest, until it has been up for a minute."""
+    times = view.history[recent_failures].get(instance.name)
+    if not times or not takes_the_writes(instance, view.cluster):
+        return NOT_APPLICABLE
+    if view.cluster.at - times[-1] > _STEADY_SECONDS:
+        if instance.name not in view.cluster.down:
+            return WELL
+        is_offline = view.cluster.replicaset_of(instance.subject).offline
+        return GaveWay("ReplicasetOffline" if is_offline else "ReplicasetReadOnly")
+    return Measure(sum(times[-1] - at < _LOOP_SECONDS for at in times))

@@ -21,6 +21,7 @@ _FEWEST_RECENT = 20  # requests that make a figure, and failures that make a fau
 _FEWEST_IN_A_READING = 5
 _FEWEST_PAST = 100
 _PEERS = 8
+_MANY = 0.4
 _SLOWER = 5  # times the usual
 _CAUSES_ANYWHERE = (
     "ReplicasetOffline",
@@ -32,6 +33,8 @@ _CAUSES_ANYWHERE = (
     "BucketsMissing",
     "RouterFailing",
     "InstanceStalling",
+    "InstanceFlapping",
+    "RequestsHanging",
     "LockQueue",
     "ConnectionsExhausted",
     "PartitionMissing",
@@ -111,9 +114,10 @@ def _mean_seconds(totals: Totals) -> float:
 
 
 def _of_peers(instance: Instance, view: View, figure: Callable[[Totals], float]) -> float | None:
-    """The middle figure of a few other busy instances."""
+    """The middle figure of a few other instances that are about as busy."""
     others = (each.recent for name, each in view.history[served].items() if name != instance.name)
-    busy = list(islice((recent for recent in others if recent.answered >= _FEWEST_RECENT), _PEERS))
+    fewest = max(view.history[served][instance.name].recent.answered / 5, _FEWEST_RECENT)
+    busy = list(islice((recent for recent in others if recent.answered >= fewest), _PEERS))
     return statistics.median(map(figure, busy)) if busy else None
 
 
@@ -159,7 +163,7 @@ def _unmeasured(instance: Instance, view: View, has_counter: bool) -> Result | N
     fix="Read the errors that the application gets through {instance_name}, and ask what was changed lately.",
 )
 def requests_failing(instance: Instance, view: View) -> Result:
-    """The share of its recent requests that failed, less the share that is usual for it."""
+    """The share of its recent requests that failed, less the usual, if that is near half or twice its peers'."""
     has_counter = instance.requests is not None and instance.requests.failed is not None
     if (result := _unmeasured(instance, view, has_counter)) is not None:
         return result
@@ -170,7 +174,9 @@ def requests_failing(instance: Instance, view: View) -> Result:
     if (usual := _usual(instance, view, _error_ratio, peers)) is None:
         return WELL
     chance = 4 * math.sqrt(max(usual * (1 - usual), 0) / recent.answered)
-    if ratio - usual <= chance:
+    stands_out = peers is not None and peers < ratio / 2
+    # Errors that are spread evenly are the application's own, unless they are most of what it sends.
+    if ratio - usual <= chance or not (stands_out or ratio > _MANY + 1 / math.sqrt(recent.answered)):
         return WELL
     return Measure(ratio - usual, {"ratio": ratio, "usual": max(usual, 0), "peers": peers})
 

@@ -7,7 +7,7 @@ from shardwatch.model import Failure, Gap, State
 from shardwatch.systems import failure_of
 from shardwatch.systems.picodata.readings import InstanceReading, Readings
 from shardwatch.text.wording import listing
-from shardwatch.transports import LoginRefused, NoAnswer, OwnTrouble, PortClosed, RequestError, Unsafe
+from shardwatch.transports import LoginRefused, NoAnswer, OwnTrouble, PortClosed, RequestError, Silence, Unsafe
 
 _TOPICS = {"_pico_replicaset": "weights", "_pico_table": "tables", "_pico_property": "operations"}
 _NO_CONSENT = "the password is not sent over plain HTTP"
@@ -89,6 +89,11 @@ def _failing(protocol: str, errors: Errors) -> Iterator[Gap]:
         fix = error.fix or "Correct the password."
     elif isinstance(error, OwnTrouble):
         fix = "The cause is on the host where shardwatch runs, and not in the cluster."
+    elif isinstance(error, Silence):
+        fix = (
+            "If it has run out of file descriptors, new clients cannot connect either: look in its log. Otherwise open "
+            "the way to that port, or give the address that works under address_map in the config."
+        )
     elif isinstance(error, Unsafe):
         fix = "Turn on HTTPS, or consent with --allow-plain-http (allow_plain_http in the config)."
     else:

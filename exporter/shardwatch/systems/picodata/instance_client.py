@@ -31,6 +31,7 @@ from shardwatch.transports import (
     Unsafe,
     Unsupported,
 )
+from shardwatch.transports.network import reply_or_raise
 
 T = TypeVar("T")
 
@@ -177,7 +178,7 @@ class InstanceClient:
         try:
             return await read(self.sql)
         except RequestError as error:
-            if not (optional and isinstance(error, ServerError)):
+            if not isinstance(error, Unsupported) and not (optional and isinstance(error, ServerError)):
                 self.sql_error = self.sql_error or error
             raise
 
@@ -250,14 +251,16 @@ class InstanceClient:
         if health.uuid != self.member.row.uuid:
             raise self._pause_page(BadReply("an instance of another cluster answers there"))
         self.health, self._lacks_health_page = health, False
-        self._probe_seconds = self._network.now() - began
+        self._note_answer(began)
         return None
 
     async def _require_answer(self, at: Endpoint) -> None:
         """Any HTTP answer will do."""
+        began = self._network.now()
         reply = await attempt(self._network.ask(at, requests.CONFIG_PAGE))
         if isinstance(reply, RequestError) and not isinstance(reply, ServerError | BadReply):
             raise reply
+        self._note_answer(began)
 
     async def _probe_sql(self) -> bool:
         errors = []
@@ -272,12 +275,16 @@ class InstanceClient:
         return any(isinstance(error, ServerError | TooSlow) for error in errors)
 
     async def _ask_who_leads(self, at: Endpoint) -> str:
-        if only_cell(await self._network.ask(at, requests.INSTANCE_UUID)) != self.member.row.uuid:
-            raise BadReply("another instance answers there")
         began = self._network.now()
-        leader = only_cell(await self._network.ask(at, requests.LEADER_ID))
-        self._probe_seconds = self._network.now() - began
-        return leader
+        uuid, leader = await self._network.ask_all(at, [requests.INSTANCE_UUID, requests.LEADER_ID])
+        if only_cell(reply_or_raise(uuid)) != self.member.row.uuid:
+            raise BadReply("another instance answers there")
+        self._note_answer(began)
+        return only_cell(reply_or_raise(leader))
+
+    def _note_answer(self, began: float) -> None:
+        """A stall holds up whichever request comes first, so the slowest of a probe counts."""
+        self._probe_seconds = max(self._probe_seconds or 0, self._network.now() - began)
 
     async def _read_health_over_sql(self) -> None:
         if self._lacks_health_function or self._lacks_health_page or self.sql is None:

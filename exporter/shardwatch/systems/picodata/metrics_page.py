@@ -13,7 +13,7 @@ from typing import NamedTuple
 _QUOTED = rb'[^"\\\n]*(?:\\.[^"\\\n]*)*'
 _LABEL = re.compile(rb'(\w+)="(' + _QUOTED + rb')"')
 _FAMILIES = (
-    rb"tnt_(?:read_only|info_(?:uptime|lsn|vclock)|replication_(?:status|lag)|synchro_queue_owner"
+    rb"tnt_(?:read_only|info_(?:uptime|lsn|vclock)|replication_(?:status|lag)|synchro_queue_owner|net_requests_current"
     rb"|slab_(?:system_)?(?:quota_size|quota_used|arena_used|items_size|items_used))"
     rb"|pico_(?:raft_(?:term|applied_index|commit_index)|storage_1st_requests_total"
     rb"|sql_(?:local_query_total|query_total|query_errors_total|query_duration_sum))"

@@ -37,7 +37,7 @@ def page_reading(at: float, page: MetricsPage, size: int, version: str) -> PageR
         system_memory=_memory(page, "tnt_slab_system"),
         load=Load(at, sum(count for _, count in served), attempted),
         requests=_requests(at, page, version),
-        writes=None if lsn is None else Writes(at, attempted, refused, lsn),
+        writes=None if lsn is None else Writes(at, attempted, refused, lsn, page.value("tnt_net_requests_current")),
     )
 
 

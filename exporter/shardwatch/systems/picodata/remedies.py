@@ -54,7 +54,9 @@ def _steps(replicaset: Replicaset) -> dict[str, str]:
         return {}
     master, names = replicaset.routed_to, literal(listing((member.name for member in down), "or"))
     if all(member.declared is State.OFFLINE and member.target is State.EXPELLED for member in replicaset.members):
-        step = f"Keep the files of {names}: they hold the only copy of its data. The runbook shows how to get it back."
+        step = (
+            f"Start {names} on its own instance_dir, which has the only copy. It hands over its data, and then exits."
+        )
         return dict.fromkeys(("ReplicasetOffline", "InstanceOffline"), step)
     if master and master.down:
         start = f"Start {literal(master.name)} on its own instance_dir."

@@ -124,7 +124,7 @@ class TierPages:
         return [client for client in due if client.verified and not self._pages.ran_this_poll(client.name)]
 
     def _masters_to_watch(self, masters: Mapping[str, InstanceClient]) -> set[str]:
-        """Those whose writes have begun to fail, and two others to compare them with."""
+        """Those whose writes have begun to fail or hang, and two others to compare them with."""
         failing = {name for name, errors in self._write_errors.items() if errors.alarming}
         others = [master.name for master in masters.values() if master.name not in failing]
         return failing.union(others[:2]) if failing else failing
@@ -188,13 +188,15 @@ def _table_sizes(tables: Sequence[Table], masters: Sequence[SpaceSizes]) -> tupl
 
 
 def _write_errors(before: _WriteErrors | None, now: Writes) -> _WriteErrors:
-    """Errors are worth a look at the next poll if their share has grown, or if nothing was written beside them."""
+    """The next poll looks again if the share of errors has grown, or nothing is written while requests fail or wait."""
     if before and before.counters is now:
         return before
-    if before is None or now.attempted <= before.counters.attempted:
+    if before is None:
         return _WriteErrors(now)
-    share = (now.errors - before.counters.errors) / (now.attempted - before.counters.attempted)
     stopped = now.progress == before.counters.progress
+    if now.attempted <= before.counters.attempted:
+        return _WriteErrors(now, alarming=stopped and now.attempted > 0 and (now.in_progress or 0) > 1)
+    share = (now.errors - before.counters.errors) / (now.attempted - before.counters.attempted)
     return _WriteErrors(now, share, alarming=share > 0 and (stopped or share > 1.2 * before.share))
 
 
