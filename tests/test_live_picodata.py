@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
-from live_picodata import PATIENCE, LivePicodata
+from live_picodata import ADMIN_PASSWORD, PATIENCE, LivePicodata
 from product import COMMAND, environment, shardwatch, watching
 from programs import eventually, running
 
@@ -164,7 +164,7 @@ def test_awkward_tables_are_counted_or_named(cluster):
         cluster.sql(f"DROP TABLE {name}")
 
 
-def test_a_load_that_did_not_wait_is_counted_exactly_and_repaired():
+def test_a_load_that_did_not_wait_is_counted_exactly_and_repaired(tmp_path):
     with LivePicodata(instances=1, factor=1) as cluster:
         [router] = cluster.instances
         cluster.wait_for_buckets()
@@ -187,20 +187,8 @@ def test_a_load_that_did_not_wait_is_counted_exactly_and_repaired():
             assert counted(audit, table) == truth(cluster, table)
         assert all(each["misplaced_rows"] > 0 for each in audit["tables"])
 
-        _, refresh, reads, _, drop, _ = audit["repair"]
-        for name in cluster.instances:
-            cluster.paste(f"\\lua\n{refresh['commands'][0]}\n", on=name)
-        written = 0
-        for query in reads["commands"]:
-            table = next(name for name in ENGINES if f'"{name}"' in query)
-            rows = cluster.sql(query)
-            values = ", ".join(f"({key}, '{note}')" for _, key, note in rows)
-            [insert] = [command for command in audit["repair"][3]["commands"] if f'"{table}"' in command]
-            cluster.sql(insert.replace("(...)", values))
-            written += len(rows)
-        assert written == audit["misplaced_rows"]
-        for name in (name for name in cluster.instances if name in drop["step"]):
-            cluster.paste(f"\\lua\n{drop['commands'][0]}\n", on=name)
+        repair = ["repair", cluster.address, "--user", "admin", "--apply", "--journal", tmp_path / "journal"]
+        assert shardwatch(*repair, password=ADMIN_PASSWORD).returncode == 0
 
         status, audit = report(cluster, "audit")
         assert (status, audit["rows"], audit["misplaced_rows"]) == (0, 2 * ROWS, 0)

@@ -141,7 +141,8 @@ def test_writes_that_hang_on_a_master_are_found_and_a_busy_master_is_not(scene):
     cluster.set("default_2_1", requests_in_progress=8)
     assert not any(map(found, write(*scene, polls=13)))
     for _ in range(13):
-        cluster.traffic("default_2", reads=500)
+        for name in cluster.replicasets:
+            cluster.traffic(name, reads=500)
         assert found(poll()) == set()
     write(*scene)
     snapshot = [poll() for _ in range(10)][-1]

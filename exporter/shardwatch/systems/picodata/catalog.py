@@ -6,7 +6,6 @@ import msgspec
 
 from shardwatch.addresses import Endpoint
 from shardwatch.systems.picodata import replies, requests
-from shardwatch.systems.picodata.requests import NO_LIMITS as NO_LIMITS
 from shardwatch.systems.picodata.topology import Schema, Topology, members_of, schema_of
 from shardwatch.transports import Network, ServerError
 

@@ -6,7 +6,7 @@ the router stale for minutes longer, because a full map is refreshed ten times m
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 
 from shardwatch.model import Routes, State
@@ -14,7 +14,6 @@ from shardwatch.model.instance import is_dropped_by_routers
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems.picodata import requests
 from shardwatch.systems.picodata.instance_client import InstanceClient
-from shardwatch.systems.picodata.readings import InstanceReading
 from shardwatch.systems.picodata.replies import BucketRange, from_json, only_cell
 from shardwatch.systems.picodata.topology import Topology
 from shardwatch.systems.scheduler import Read, Scheduler
@@ -26,24 +25,6 @@ Map = tuple[Mapping[str, int], int]  # buckets by replicaset, and a digest
 _BYTES_A_RANGE = 220
 _BYTES_IN_FLIGHT = 8 * 2**20
 _DEFAULT_BUCKET_COUNT = 3000
-
-
-async def read_ranges(network: Network, instance: InstanceReading, tier: str) -> str:
-    assert instance.sql is not None
-    return only_cell(await network.ask(instance.sql, requests.bucket_map(tier)))
-
-
-def owners(text: str, topology: Topology) -> list[tuple[int, int, str]]:
-    """(first bucket, last bucket, replicaset), in order."""
-    names = topology.replicaset_names
-    return sorted(
-        (
-            each.bucket_id_start,
-            each.bucket_id_end,
-            names.get(each.current_replicaset_uuid, each.current_replicaset_uuid),
-        )
-        for each in from_json(text, list[BucketRange])
-    )
 
 
 class Routers:
@@ -131,7 +112,7 @@ class Routers:
             raise
         self._map_bytes = len(text)
         if hash(text) not in parsed:
-            parsed[hash(text)] = _summary(owners(text, topology))
+            parsed[hash(text)] = _summary(text, topology)
         return Routes(client.name, *parsed[hash(text)])
 
 
@@ -139,8 +120,13 @@ def _is_routed_to(client: InstanceClient) -> bool:
     return not is_dropped_by_routers(client.member.declared, client.member.target)
 
 
-def _summary(ranges: Sequence[tuple[int, int, str]]) -> Map:
+def _summary(text: str, topology: Topology) -> Map:
+    names = topology.replicaset_names
+    ranges = sorted(
+        (each.bucket_id_start, each.bucket_id_end, each.current_replicaset_uuid)
+        for each in from_json(text, list[BucketRange])
+    )
     counts: Counter[str] = Counter()
-    for first, last, replicaset in ranges:
-        counts[replicaset] += last - first + 1
+    for first, last, uuid in ranges:
+        counts[names.get(uuid, uuid)] += last - first + 1
     return counts, hash(tuple(ranges))

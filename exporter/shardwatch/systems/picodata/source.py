@@ -1,7 +1,5 @@
 """One poll of a Picodata cluster: fetch, then build the model."""
 
-from collections.abc import Mapping
-
 from shardwatch.memory import Notes
 from shardwatch.model import Cluster, Failure, Feature, Operation, Tier
 from shardwatch.settings import ClusterSettings
@@ -9,8 +7,7 @@ from shardwatch.systems import failure_of
 from shardwatch.systems.picodata import gaps, operations, remedies, to_model
 from shardwatch.systems.picodata.fetcher import Fetcher
 from shardwatch.systems.picodata.operations import AppliedWeights
-from shardwatch.systems.picodata.readings import InstanceReading, Readings
-from shardwatch.systems.picodata.topology import Topology
+from shardwatch.systems.picodata.readings import Readings
 from shardwatch.systems.scheduler import Scheduler
 from shardwatch.transports import Network
 
@@ -38,19 +35,10 @@ class Picodata:
         self._notes = notes
         self._scheduler = Scheduler(network.now, settings.interval)
         self._fetcher = Fetcher(settings, network, notes, self._scheduler)
-        self.readings: Readings | None = None  # of the latest poll
-
-    @property
-    def topology(self) -> Topology | None:
-        return self.readings.topology if self.readings else None
-
-    @property
-    def nodes(self) -> Mapping[str, InstanceReading]:
-        return self.readings.instances if self.readings else {}
 
     async def poll(self, *, everything: bool) -> Cluster:
         self._scheduler.begin(everything=everything)
-        readings = self.readings = await self._fetcher.fetch()
+        readings = await self._fetcher.fetch()
         if readings is None:
             return self._unreachable(failure_of(self._fetcher.seed_errors), ())
         tiers = to_model.tiers(readings)
