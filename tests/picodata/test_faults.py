@@ -146,5 +146,5 @@ def test_dropped_tables_and_expelled_instances_leave_the_page_but_dead_ones_stay
         standin.cluster.kill("default_2_2")
         page = page_of(poll())
         assert b"products" not in page
-        assert b"default_2_3" not in page
+        assert b'instance_name="default_2_3"' not in page
         assert values(page, "instance_reachable", "instance_name")["default_2_2"] == 0

@@ -20,7 +20,7 @@ class Reading(NamedTuple):
 
     @property
     def waiting(self) -> float:
-        return self.writes.in_progress or 0
+        return self.load.in_progress or 0
 
 
 class Wait(NamedTuple):
@@ -41,7 +41,7 @@ def waits(last: dict[str, Wait], cluster: Cluster, _: History) -> dict[str, Wait
     """By master, for those that have taken writes and have requests in progress."""
     now = {}
     for each in cluster.instances:
-        if each.writes and each.load and each.writes.attempted and (each.writes.in_progress or 0) >= _FEWEST_WAITING:
+        if each.writes and each.load and each.writes.attempted and (each.load.in_progress or 0) >= _FEWEST_WAITING:
             old, reading = last.get(each.name), Reading(each.writes, each.load)
             now[each.name] = Wait(old.first if old and _continues(old, reading) else reading, reading)
     return now

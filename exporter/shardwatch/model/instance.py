@@ -64,6 +64,7 @@ class Load(NamedTuple):
     at: float
     requests: float
     writes: float | None = None  # among the requests
+    in_progress: float | None = None  # requests that it has been sent and has yet to answer
 
 
 class Requests(NamedTuple):
@@ -82,7 +83,6 @@ class Writes(NamedTuple):
     attempted: float  # whether they succeeded or not
     errors: float  # raised by its storage, for any cause
     progress: float  # its own position in its log, which only a write that succeeds moves
-    in_progress: float | None = None  # requests of any kind that it has been sent and has yet to answer
 
 
 class WriteRefusal(NamedTuple):

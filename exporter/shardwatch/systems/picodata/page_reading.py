@@ -35,9 +35,9 @@ def page_reading(at: float, page: MetricsPage, size: int, version: str) -> PageR
         size,
         memory=_memory(page, "tnt_slab"),
         system_memory=_memory(page, "tnt_slab_system"),
-        load=Load(at, sum(count for _, count in served), attempted),
+        load=Load(at, sum(count for _, count in served), attempted, page.value("tnt_net_requests_current")),
         requests=_requests(at, page, version),
-        writes=None if lsn is None else Writes(at, attempted, refused, lsn, page.value("tnt_net_requests_current")),
+        writes=None if lsn is None else Writes(at, attempted, refused, lsn),
     )
 
 

@@ -147,8 +147,9 @@ class TierPages:
     def _note_write_errors(self, masters: Mapping[str, InstanceClient]) -> None:
         before, self._write_errors = self._write_errors, {}
         for master in masters.values():
-            if writes := master.metrics and master.metrics.writes:
-                self._write_errors[master.name] = _write_errors(before.get(master.name), writes)
+            if master.metrics and master.metrics.writes:
+                waiting = master.metrics.load.in_progress or 0
+                self._write_errors[master.name] = _write_errors(before.get(master.name), master.metrics.writes, waiting)
 
     async def _read_all(
         self, replicasets: Replicasets, masters: Mapping[str, InstanceClient], tables: Sequence[Table]
@@ -187,7 +188,7 @@ def _table_sizes(tables: Sequence[Table], masters: Sequence[SpaceSizes]) -> tupl
     return tuple(table for table in sized if table.rows.count(None) < len(masters))
 
 
-def _write_errors(before: _WriteErrors | None, now: Writes) -> _WriteErrors:
+def _write_errors(before: _WriteErrors | None, now: Writes, waiting: float) -> _WriteErrors:
     """The next poll looks again if the share of errors has grown, or nothing is written while requests fail or wait."""
     if before and before.counters is now:
         return before
@@ -195,7 +196,7 @@ def _write_errors(before: _WriteErrors | None, now: Writes) -> _WriteErrors:
         return _WriteErrors(now)
     stopped = now.progress == before.counters.progress
     if now.attempted <= before.counters.attempted:
-        return _WriteErrors(now, alarming=stopped and now.attempted > 0 and (now.in_progress or 0) > 1)
+        return _WriteErrors(now, alarming=stopped and now.attempted > 0 and waiting > 1)
     share = (now.errors - before.counters.errors) / (now.attempted - before.counters.attempted)
     return _WriteErrors(now, share, alarming=share > 0 and (stopped or share > 1.2 * before.share))
 
