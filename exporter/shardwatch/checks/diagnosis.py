@@ -48,11 +48,18 @@ class Diagnosis:
         return worst_of_each(self.exceeded)
 
 
-def diagnose(cluster: Cluster, history: History, tunings: Tunings, open_findings: Iterable[Finding] = ()) -> Diagnosis:
+def diagnose(
+    cluster: Cluster,
+    history: History,
+    tunings: Tunings,
+    open_findings: Iterable[Finding] = (),
+    address: str = "ADDRESS",
+) -> Diagnosis:
+    """`address` becomes the fact `cluster_address`, with which a next step can give one of our commands whole."""
     already: dict[str, dict[Subject, Facts]] = {}
     for finding in open_findings:
         already.setdefault(finding.check.key, {})[finding.subject] = finding.facts
-    run = _Run(cluster)
+    run = _Run(cluster, address)
     none_open = View(cluster, history, {})
     for declared in CATALOGUE:
         if declared.judge and (declared.needs is None or declared.needs in cluster.features):
@@ -69,7 +76,7 @@ def diagnose(cluster: Cluster, history: History, tunings: Tunings, open_findings
 
 
 class _Run:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, address: str) -> None:
         self.values: dict[str, list[tuple[Subject, float]]] = {}
         self.exceeded: list[Finding] = []
         self.unknown: list[tuple[Check, Unjudged]] = []
@@ -77,6 +84,7 @@ class _Run:
         self.blocking: list[Finding] = []
         self.blocking_unknown: list[tuple[Check, Unjudged]] = []
         self._cluster = cluster
+        self._address = address
         self._listed: _Listed = {}
 
     def apply(self, declared: Check, tuned: Check, view: View) -> None:
@@ -132,7 +140,7 @@ class _Run:
         return self._listed[scope, tier_number]
 
     def _found(self, declared: Check, tuned: Check, subject: Subject, measure: Measure) -> None:
-        facts = {**measure.facts, **subject.labels, "value": measure.value}
+        facts = {**measure.facts, **subject.labels, "value": measure.value, "cluster_address": self._address}
         steps = (measure.fix, *self._remedies(tuned, subject, facts))
         fix = next((step for step in steps if step and fill(step, facts)), tuned.fix)
         witnesses = measure.witnesses

@@ -56,7 +56,7 @@ def command(target: Target, wants_plan: bool, timeout: float, form: str, state_d
         click.echo(json.dumps(whole, indent=2))
     else:
         click.echo("\n".join(line for number, batch in enumerate(batches, 1) for line in _described(number, batch)))
-        click.echo("Run `shardwatch can-stop` on each batch just before you stop it.")
+        click.echo("Ask can-stop again about each batch, just before you stop it.")
     return EXIT_STATUS[answer.verdict]
 
 

@@ -13,7 +13,7 @@ from shardwatch.text.wording import fill, listing
 
 DRAIN = "Drain"  # the name of a system's remedy that empties {replicaset}
 _ANY_DRAIN = "Move its data to the other replicasets first."
-_AUDIT = "Run `shardwatch audit` on the cluster, which finds the rows, and `shardwatch repair`, which moves them."
+_AUDIT = "Find the rows with the audit command, and move them with repair."
 
 
 def replicaset_named(cluster: Cluster, name: str) -> Replicaset:

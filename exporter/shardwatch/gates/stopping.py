@@ -68,10 +68,10 @@ def _of_replicaset(
     master = replicaset.routed_to or (writable[0] if writable else None)
     if len(writable) > 1:
         names = listing(each.name for each in writable)
-        yield Obstacle(f"{names} both take writes.", "Settle which is the master first; `shardwatch check` says how.")
+        yield Obstacle(f"{names} both take writes.", "Settle which is the master first; the check command says how.")
     elif master is None or master.name in cluster.down or master.read_only:
         why = f"{replicaset.name} has no master that takes writes."
-        yield Obstacle(why, "Restore its master first; `shardwatch check` says how.")
+        yield Obstacle(why, "Restore its master first; the check command says how.")
     elif master.read_only is None:
         yield unreadable(f"It is not known whether {master.name}, the master of {replicaset.name}, takes writes.")
     else:
@@ -142,7 +142,7 @@ def _not_caught_up(cluster: Cluster, replicaset: Replicaset, replica: Instance) 
     # Links to a member that is down are broken for that reason alone.
     members_down = sum(each.name in cluster.down for each in replicaset.members)
     if (standby and not standby.streaming) or (replica.broken_links and not members_down):
-        return Obstacle(f"{successor} does not follow its master.", "Mend replication; `shardwatch check` says how.")
+        return Obstacle(f"{successor} does not follow its master.", "Mend replication; the check command says how.")
     if replica.lag is None:
         return unreadable(f"It is not known whether {successor} has caught up.")
     if replica.lag.backlog > 0 and replica.lag.seconds > CAUGHT_UP_SECONDS:

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from urllib.parse import quote
 
 from shardwatch.checks.diagnosis import diagnose
 from shardwatch.checks.history import History
@@ -30,6 +31,7 @@ class Observer:
         self.settings = settings
         self.network = network
         self._notes = notes or Notes()
+        self._address = _address(settings)
         self.timeline = Timeline(settings, self._notes)
         self._begin()
 
@@ -50,7 +52,7 @@ class Observer:
         elif known := self._notes.read(_SYSTEM, tuple[str, str]):
             cluster = replace(cluster, system=known[0], manager=known[1])
         history = self._history = self._history.after(cluster)
-        diagnosis = diagnose(cluster, history, self.settings.checks, self.timeline.findings)
+        diagnosis = diagnose(cluster, history, self.settings.checks, self.timeline.findings, self._address)
         now = time.time()
         events = self.timeline.record(cluster, history, diagnosis, now)
         return Snapshot(
@@ -64,6 +66,12 @@ class Observer:
             taken=now,
             seconds=time.monotonic() - started,
         )
+
+
+def _address(settings: ClusterSettings) -> str:
+    """As one would type it, without the password."""
+    database = f"/{quote(settings.database, safe='')}" if settings.database else ""
+    return f"{settings.scheme}://{quote(settings.user, safe='')}@{','.join(map(str, settings.seeds))}{database}"
 
 
 class ReplayObserver(Observer):
