@@ -27,8 +27,9 @@ class Connections:
 async def connections(settings: ClusterSettings, notes: Notes, workers: int) -> AsyncIterator[Connections]:
     patient = replace(settings, sizes_timeout=max(settings.sizes_timeout, _LEAST_STEP_TIMEOUT))
     polls, others = Sockets(settings), [Sockets(patient) for _ in range(1 + workers)]
+    registry.guard_logins(settings, polls, notes)
     for network in others:
-        registry.guard_logins(patient, network, notes)
+        network.logins = polls.logins  # a refused password must not be tried again on each
     try:
         yield Connections(polls, others[0], others[1:])
     finally:

@@ -1,5 +1,6 @@
 """Lua sent to Tarantool as code. It takes an administrator's rights, so only `audit` and `repair` load this module."""
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from tarantool.request import RequestEval
 
 from shardwatch.transports import Request
 from shardwatch.transports.iproto import Iproto, IprotoConnection
+from shardwatch.transports.logins import Login, Logins
+from shardwatch.transports.sockets import Sockets
 
 ACCESS_DENIED = "42"
 
@@ -38,7 +41,19 @@ class Lua(Iproto):
         return RequestEval(connection, request.code, list(request.args))
 
 
+class _AsOnTheSeed(Logins):
+    def password(self, login: Login) -> str:
+        """A password file lists the SQL port."""
+        return super().password(Login(self.settings.seeds[0]))
+
+
 class LuaWithMd5(Lua):
+    def __init__(self, sockets: Sockets) -> None:
+        # The care against locking a user out speaks PostgreSQL's protocol. Here SQL has just accepted the password.
+        unguarded = copy.copy(sockets)
+        unguarded.logins = _AsOnTheSeed(sockets.settings)
+        super().__init__(unguarded)
+
     def login_packet(self, connection: IprotoConnection, salt: bytes, method: str, password: str) -> Any:
         return _Md5Login(connection, salt, self.settings.user, password)
 
