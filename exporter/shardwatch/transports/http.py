@@ -75,6 +75,8 @@ class Http(Transport):
     async def get(self, scheme: str, at: Endpoint, request: Get, timeout: float, token: str = "") -> HttpReply:
         """By this scheme and no other."""
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        if request.then_close:
+            headers["Connection"] = "close"
         was_kept = at in self._kept
         try:
             reply = await self._fetch(scheme, at, request.path, timeout, headers)
@@ -130,7 +132,8 @@ class Http(Transport):
             raise
         except (aiohttp.ClientError, OSError, UnicodeError) as error:
             raise _failure(error) from None
-        self._kept.add(at)
+        if not headers or "Connection" not in headers:
+            self._kept.add(at)
         return HttpReply(content, response.status, scheme)
 
 

@@ -48,6 +48,7 @@ class Get(Request[HttpReply]):
     path: str
     statuses: tuple[int, ...] = field(default=(200,), kw_only=True)  # any other is a `ServerError`
     follows_sslmode: bool = field(default=True, kw_only=True)  # False if the port is not the database's own
+    then_close: bool = field(default=False, kw_only=True)  # so that the next request shows if a client can connect
 
     protocol = "http"
     transport = "shardwatch.transports.http:Http"
