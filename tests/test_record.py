@@ -33,6 +33,8 @@ def output(tmp_path):
 def checked(*arguments, password=None):
     result = shardwatch("check", *arguments, "--format", "json", password=password)
     [cluster] = json.loads(result.stdout)["clusters"]
+    for finding in cluster["findings"]:
+        del finding["since"]
     return {key: cluster[key] for key in ("name", "system", "verdict", "ready", "findings", "unknown", "waiting_for")}
 
 
@@ -164,7 +166,7 @@ def test_a_pending_change_is_kept_without_its_arguments(output):
 
 def story(snapshot):
     findings = [(each.check.name, each.subject, each.message) for each in snapshot.diagnosis.findings]
-    return findings, snapshot.diagnosis.unknown, snapshot.ready
+    return findings, [(check.name, why) for check, why in snapshot.diagnosis.unknown], snapshot.ready
 
 
 @pytest.mark.parametrize("name", TIMELINES)

@@ -13,6 +13,7 @@ from postgres.servers import PASSWORD, USER, servers
 from programs import eventually, free_port
 from shardwatch import transports
 from shardwatch.addresses import Endpoint
+from shardwatch.memory import Notes
 from shardwatch.settings import Password
 from shardwatch.transports.logins import Logins
 from transports import ports
@@ -99,6 +100,21 @@ async def test_a_wrong_password_is_tried_again_since_postgresql_locks_nobody(ser
     async with network(server.at, password=Password("wrong")) as net:
         [error] = await net.ask_all(server.at, [ONE])
     assert (type(error), error.fix) == (transports.LoginRefused, "")
+
+
+async def test_many_clusters_on_one_server_do_not_wait_for_each_others_first_login(server):
+    notes = Notes()
+
+    async def first_request():
+        async with network(server.at, notes=notes) as net:
+            return await net.ask(server.at, ONE)
+
+    assert await asyncio.gather(*(first_request() for _ in range(20))) == [ANSWER] * 20
+    async with listening(relay := Relay(server.at)) as at:
+        for expected in (2, 3):  # only the first has to find out that this is not Picodata
+            async with network(at, notes=notes) as net:
+                await net.ask(at, ONE)
+            assert relay.connections == expected
 
 
 async def test_a_closed_port_and_a_silent_one_differ(server):

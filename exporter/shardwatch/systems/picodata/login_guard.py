@@ -68,7 +68,7 @@ class LoginGuard(Logins):
     async def try_password(self, login: Login, log_in: Callable[[str], Awaitable[T]], password: str) -> T:
         attempt = _Attempt(login, password)
         await self._stop_if_refused_before(attempt)
-        if not self.may_lock_out or not password:
+        if not password or not self._needs_care(login.at):
             return await self._note_outcome(attempt, log_in(password))
         try:
             return await self._try_with_care(attempt, log_in)
@@ -81,10 +81,10 @@ class LoginGuard(Logins):
         password = attempt.password
         # The server answers something first, so that a silent one holds up no other, and queues no login of ours.
         async with optional_wire(attempt.login, self.settings) as wire, self._turn(attempt):
-            if not self.may_lock_out:
-                return await self._note_outcome(attempt, log_in(password))
             if self._uses_scram or password not in self._accepted:
                 await self._write_down(attempt)
+            if not self._needs_care(attempt.login.at):
+                return await self._note_outcome(attempt, log_in(password))
             return await self._note_outcome(attempt, self._probe_and_log_in(attempt, wire, log_in))
 
     async def _probe_and_log_in(self, attempt: _Attempt, wire: Wire | None, log_in: Callable[[str], Awaitable[T]]) -> T:
@@ -130,7 +130,7 @@ class LoginGuard(Logins):
             has_room = refusals.most_counted < most or (is_right and not refusals.unfinished)
             return refusals.begin(now) if has_room and not _is_under_way(refusals, now) else refusals
 
-        while True:
+        while self._needs_care(at):
             now = time.time()
             refusals = await self._change(at, begin)
             if now in refusals.unfinished:
@@ -162,14 +162,17 @@ class LoginGuard(Logins):
             raise
         self._accepted[attempt.password], self.last_refusal = time.time(), None
         self.may_lock_out = not (isinstance(session, PgConnection) and session.is_postgresql)
-        if began is not None or self._refusals(at) != Refusals():
+        if began is not None or self._refusals(at) not in (Refusals(), Refusals(is_postgresql=not self.may_lock_out)):
             await self._note_success(attempt, session)
         return session
 
     async def _note_success(self, attempt: _Attempt, session: object) -> None:
+        is_postgresql = not self.may_lock_out
         try:
             proved_right = await self._refusals_of(attempt.password, attempt.login.at)
-            await self._change(attempt.login.at, lambda refusals: refusals.accepted(proved_right))
+            await self._change(
+                attempt.login.at, lambda refusals: refusals.accepted(proved_right, is_postgresql=is_postgresql)
+            )
         except asyncio.CancelledError:
             if isinstance(session, PgConnection):
                 session.close()
@@ -187,6 +190,9 @@ class LoginGuard(Logins):
     async def _not_counted(self, attempt: _Attempt) -> None:
         if attempt.began is not None:
             await self._change(attempt.login.at, lambda refusals: refusals.not_counted(attempt.began))
+
+    def _needs_care(self, at: Endpoint) -> bool:
+        return self.may_lock_out and not self._refusals(at).is_postgresql
 
     def _is_right(self, password: str) -> bool:
         return self.last_refusal is None and time.time() - self._accepted.get(password, 0.0) < JUST_ACCEPTED

@@ -25,6 +25,7 @@ class Refusals(msgspec.Struct, frozen=True, omit_defaults=True):
     count: int = 0  # since our last login there
     unfinished: tuple[float, ...] = ()  # when each began; one whose process was killed may have counted too
     passwords: tuple[RefusedPassword, ...] = ()
+    is_postgresql: bool = False  # at the last login, so the next needs no care
 
     @property
     def most_counted(self) -> int:
@@ -38,11 +39,12 @@ class Refusals(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def refused(self, began: float | None, password: RefusedPassword) -> "Refusals":
         passwords = (*self.passwords, password)[-_MOST_PASSWORDS:]
-        return replace(self.not_counted(began), count=self.count + 1, passwords=passwords)
+        return replace(self.not_counted(began), count=self.count + 1, passwords=passwords, is_postgresql=False)
 
-    def accepted(self, proved_right: list[RefusedPassword]) -> "Refusals":
+    def accepted(self, proved_right: list[RefusedPassword], *, is_postgresql: bool) -> "Refusals":
         """Picodata starts its count again. The other passwords are as wrong as they were."""
-        return Refusals(passwords=tuple(each for each in self.passwords if each not in proved_right))
+        still_wrong = tuple(each for each in self.passwords if each not in proved_right)
+        return Refusals(passwords=still_wrong, is_postgresql=is_postgresql)
 
 
 def note_key(user: str, at: Endpoint) -> str:
@@ -51,7 +53,8 @@ def note_key(user: str, at: Endpoint) -> str:
 
 async def forget(notes: Notes, user: str, at: Endpoint) -> bool:
     """Whether there was anything to forget."""
-    if notes.read_shared(note_key(user, at), Refusals) in (None, Refusals()):
+    refusals = notes.read_shared(note_key(user, at), Refusals) or Refusals()
+    if not (refusals.most_counted or refusals.passwords):
         return False
     await notes.update_shared(note_key(user, at), Refusals, lambda _: Refusals())
     return True
