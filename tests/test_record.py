@@ -1,5 +1,6 @@
 """What `record` writes gives the findings of the live check, and nothing that should stay in the cluster."""
 
+import asyncio
 import gzip
 import json
 import os
@@ -11,18 +12,26 @@ import pytest
 import yaml
 
 from postgres import servers as postgres
+from postgres.citus_servers import citus_cluster
 from product import COMMAND, RECORDINGS, ROOT, environment, found, replayed, shardwatch
 from programs import eventually, running
 from shardwatch.polling.observer import Observer
+from shardwatch.settings import ClusterSettings, Password
 from shardwatch.transports.recorder import Recorder
 from shardwatch.transports.recording import Recording, Viewpoint
 from shardwatch.transports.recording_file import load
 from shardwatch.transports.replay import Replay
+from shardwatch.transports.sockets import Sockets
 from standin import StandIn, Synthetic
 from vshard import servers as vshard
 
 MARKER = "hunter2-marker"
-TIMELINES = list(yaml.safe_load((RECORDINGS / "expected.yml").read_text()))
+# Those of PostgreSQL have the columns of earlier queries, which a new recording does not keep. It is tried live.
+TIMELINES = [
+    name
+    for name in yaml.safe_load((RECORDINGS / "expected.yml").read_text())
+    if name.startswith(("picodata", "vshard"))
+]
 
 
 @pytest.fixture
@@ -95,6 +104,7 @@ def test_a_real_vshard_cluster_whose_replication_error_quotes_a_row(output, tmp_
         address = f"tarantool://{vshard.USER}@127.0.0.1:{cluster.port('router')}"
         routed = "return vshard.router.info().bucket.available_rw"
         eventually(lambda: cluster.admin("router", f"vshard.router.discovery_wakeup() {routed}") == [300])
+        eventually(lambda: "ReplicationBroken" in checks(checked(address, password=vshard.PASSWORD)))
         assert "ReplicationBroken" in checks(same_as_live(output, address, password=vshard.PASSWORD))
     assert not re.search(f"{MARKER}|storage-secret|storage@", unpacked(output))
 
@@ -166,26 +176,62 @@ def test_a_pending_change_is_kept_without_its_arguments(output):
 
 def story(snapshot):
     findings = [(each.check.name, each.subject, each.message) for each in snapshot.diagnosis.findings]
-    return findings, [(check.name, why) for check, why in snapshot.diagnosis.unknown], snapshot.ready
+    unknown = [(check.name, why) for check, why in snapshot.diagnosis.unknown]
+    sizes = [(tier.owned, tier.sizes and tier.sizes.tables) for tier in snapshot.cluster.tiers]
+    return findings, unknown, sizes, snapshot.cluster.gaps, snapshot.ready
 
 
-@pytest.mark.parametrize("name", TIMELINES)
-async def test_every_real_timeline_survives_being_recorded_again(name):
-    original = load(RECORDINGS / f"{name}.json.gz")
-    settings, replay = original.viewpoint.settings(), Replay(original)
-    recorder = Recorder(replay)
+async def assert_replays_alike(settings, network, polls):
+    """`polls` has an item for each poll to make. Returns the recording's JSON."""
+    recorder = Recorder(network)
     observer, frames, seen = Observer(settings, recorder), [], []
-    for index in [0, *range(len(original.frames))]:
-        replay.show(index)
+    for _ in polls:
         seen.append(story(await observer.look(everything=True)))
         frames.append(recorder.frame())
-    copy = Recording(system=original.system, viewpoint=Viewpoint.of(settings), frames=frames)
-    copy = msgspec.json.decode(msgspec.json.encode(copy), type=Recording)
-    replay = Replay(copy)
+    await recorder.close()
+    text = msgspec.json.encode(Recording(viewpoint=Viewpoint.of(settings), began=recorder.began, frames=frames))
+    replay = Replay(copy := msgspec.json.decode(text, type=Recording))
     observer = Observer(copy.viewpoint.settings(), replay)
     for index, expected in enumerate(seen):
         replay.show(index)
         assert story(await observer.look(everything=True)) == expected, f"frame {index}"
+    return text.decode()
+
+
+def record_live(*servers):
+    seeds, password = tuple(server.at for server in servers), Password(postgres.PASSWORD)
+    settings = ClusterSettings("bank", "postgres", seeds, postgres.USER, password, timeout=20)
+    return asyncio.run(assert_replays_alike(settings, Sockets(settings), range(2)))
+
+
+@pytest.mark.parametrize("name", TIMELINES)
+async def test_every_real_timeline_survives_being_recorded_again(name):
+    replay = Replay(original := load(RECORDINGS / f"{name}.json.gz"))
+    polls = map(replay.show, [0, *range(len(original.frames))])
+    await assert_replays_alike(original.viewpoint.settings(), replay, polls)
+
+
+def test_real_foreign_partitions_replay_alike_without_their_bounds():
+    with postgres.servers("coordinator", "shard", "standby") as (coordinator, shard, standby):
+        coordinator.create().grant()
+        shard.create().grant()
+        shard.sql(f"CREATE TABLE mine (owner text DEFAULT '{MARKER}' CHECK (owner = '{MARKER}'))")
+        standby.follow(shard)
+        options = f"host '127.0.0.1', port '{shard.port}', dbname 'postgres'"
+        coordinator.sql(
+            "CREATE EXTENSION postgres_fdw",
+            f"CREATE SERVER one FOREIGN DATA WRAPPER postgres_fdw OPTIONS ({options})",
+            f"CREATE USER MAPPING FOR postgres SERVER one OPTIONS (user 'postgres', password '{MARKER}')",
+            "CREATE TABLE accounts (owner text) PARTITION BY LIST (owner)",
+            f"CREATE FOREIGN TABLE mine PARTITION OF accounts FOR VALUES IN ('{MARKER}') SERVER one",
+        )
+        text = record_live(coordinator, standby)
+    assert ("accounts" in text, MARKER in text) == (True, False)
+
+
+def test_real_citus_replays_alike():
+    with citus_cluster() as cluster:
+        assert "accounts" in record_live(cluster.coordinator)
 
 
 def test_a_file_in_format_1_still_opens():

@@ -85,6 +85,8 @@ class Http(Transport):
                 raise
             # A firewall may have forgotten the connection, so only a new one can tell how the server is.
             reply = await self._fetch(scheme, at, request.path, timeout, headers)
+        if request.then_close:
+            self._kept.discard(at)
         return _accepted(reply, request)
 
     async def post_json(self, scheme: str, at: Endpoint, path: str, body: bytes, timeout: float) -> HttpReply:
@@ -132,8 +134,7 @@ class Http(Transport):
             raise
         except (aiohttp.ClientError, OSError, UnicodeError) as error:
             raise _failure(error) from None
-        if not headers or "Connection" not in headers:
-            self._kept.add(at)
+        self._kept.add(at)
         return HttpReply(content, response.status, scheme)
 
 
