@@ -7,6 +7,7 @@ import signal
 import sys
 import tempfile
 import traceback
+import warnings
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,7 @@ def main():
     if unknown := set(options.systems) - set(SYSTEMS):
         parser.error(f"no such system: {', '.join(unknown)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    warnings.simplefilter("ignore")  # Tarantool's client warns of every lost connection
     results = []
     for system in options.systems or SYSTEMS:
         print(f"{system}, seed {options.seed}", flush=True)

@@ -13,7 +13,7 @@ from campaign import anywhere
 from campaign.trials import Scenarios
 from campaign.workload import DEADLINE, Failed
 from programs import eventually
-from vshard.servers import PASSWORD, USER, Cluster, need_vshard
+from vshard.servers import MAKE_SYNCHRONOUS, PASSWORD, USER, Cluster, need_vshard
 
 SCENARIOS = Scenarios(anywhere.SCENARIOS)
 fault, routine = SCENARIOS.fault, SCENARIOS.routine
@@ -215,10 +215,10 @@ def _(lab, shard):
 def _(lab, shard):
     synchronous = "box.cfg({replication_synchro_quorum = 2, replication_synchro_timeout = 1})"
     owner = "if box.ctl.promote then box.ctl.promote() end"
-    lab.admin(lab.master(shard), f"{synchronous} {owner} box.space.orders:alter({{is_sync = true}})")
+    lab.admin(lab.master(shard), f"{synchronous} {owner} {MAKE_SYNCHRONOUS}")
     with anywhere.killed(lab, lab.replica(shard)):
         yield lab.places(shard)
-    lab.admin(lab.master(shard), "box.cfg({replication_synchro_quorum = 1}) box.space.orders:alter({is_sync = false})")
+    lab.admin(lab.master(shard), "box.cfg({replication_synchro_quorum = 1})")
 
 
 @fault("a space goes missing from one replicaset")

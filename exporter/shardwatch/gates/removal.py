@@ -9,6 +9,7 @@ from shardwatch.gates.answers import Answer, Obstacle, unreadable
 from shardwatch.gates.capacity import room_without
 from shardwatch.gates.stopping import can_stop
 from shardwatch.model import Cluster, Feature, Purpose, Replicaset, Tier
+from shardwatch.text.address_facts import address_facts
 from shardwatch.text.wording import fill, listing
 
 DRAIN = "Drain"  # the name of a system's remedy that empties {replicaset}
@@ -61,8 +62,8 @@ def _holds_buckets(replicaset: Replicaset) -> bool:
 
 
 def _drain_step(cluster: Cluster, replicaset: Replicaset) -> str:
-    host, _, port = (replicaset.routed_to or replicaset.members[0]).address.rpartition(":")
-    facts = {**replicaset.subject.labels, "host": host.strip("[]"), "port": int(port) if port.isdigit() else None}
+    # A PostgreSQL server is named by the address at which the cluster knows it.
+    facts = {**replicaset.subject.labels, **address_facts((replicaset.routed_to or replicaset.members[0]).name)}
     own = cluster.remedies_by_subject.get(replicaset.subject, {})
     return fill(own.get(DRAIN) or cluster.remedies.get(DRAIN, ""), facts) or _ANY_DRAIN
 
@@ -76,7 +77,8 @@ def _buckets(cluster: Cluster, tier: Tier, replicaset: Replicaset, history: Hist
             f"The buckets of {name} cannot be counted: {cluster.blind.get('buckets', 'it does not tell')}."
         )
         return
-    drain = "Let the drain finish." if replicaset.weight == 0 else _drain_step(cluster, replicaset)
+    under_way = replicaset.weight == 0 and not (tier.rebalancer and tier.rebalancer.off)
+    drain = "Let the drain finish." if under_way else _drain_step(cluster, replicaset)
     if buckets.pinned:
         yield Obstacle(f"{name} holds {buckets.pinned:,} pinned buckets, which never move.", "Unpin them.")
     if buckets.active and replicaset.locked:
