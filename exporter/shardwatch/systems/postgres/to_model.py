@@ -48,7 +48,7 @@ class Poll:
     ) -> Replicaset:
         members = [self._instance(group, node, links.get(node), redundancy) for node in group.nodes]
         master = group.routed_to or group.primary(self.probes)
-        buckets = self.survey.buckets.get(group.name)
+        buckets, holdings = self.survey.buckets.get(group.name), self.survey.holdings.get(group.name)
         purpose = group.purpose if buckets is None else Purpose.STORAGE
         return Replicaset(
             Subject(group.tier, group.name),
@@ -56,9 +56,9 @@ class Poll:
             master=master.name if master else None,
             purpose=purpose,
             weight=group.weight if purpose is Purpose.STORAGE else None,
-            zero_weight=group.zero_weight if buckets and buckets.owned else "user",
+            zero_weight=group.zero_weight if (buckets and buckets.owned) or (holdings and holdings.data) else "user",
             buckets=buckets,
-            holdings=self.survey.holdings.get(group.name),
+            holdings=holdings,
             redundancy=redundancy,
         )
 
