@@ -143,12 +143,20 @@ def test_patroni_dies_and_its_server_runs_on(pair):
         watch.sees()
 
 
-def test_a_standby_is_cloned_again(pair, ledger):
+def test_a_standby_whose_wal_is_gone_is_cloned_again(pair, ledger):
     leader, standby = pair
-    with watching(*pair, checks=CHECKS) as watch:
-        [(started,)] = standby.sql("SELECT pg_postmaster_start_time()")
-        assert "Success" in run(commands.PATRONI_REINIT, leader, scope="east", member=standby.name)
-        eventually(lambda: standby.answer("SELECT pg_postmaster_start_time()") not in (None, started), interval=0.3)
+    standby.crash()
+    leader.set("wal_keep_size", "0")
+    leader.set("max_slot_wal_keep_size", "0")
+    for _ in range(3):
+        ledger.write(leader)
+        leader.sql("SELECT pg_switch_wal()", "CHECKPOINT")
+    leader.sql("ALTER SYSTEM RESET ALL", "SELECT pg_reload_conf()")
+    standby.start()
+    with watching(*pair, checks=CHECKS | {"SlotLost": Tuning(enabled=False)}) as watch:
+        finding = watch.sees("ReplicationBroken")["ReplicationBroken"]
+        eventually(lambda: "running" in follow(finding, commands.PATRONI_LIST, leader).partition(standby.name)[2][:60])
+        eventually(lambda: "Success" in run(commands.PATRONI_REINIT, leader, scope="east", member=standby.name))
         watch.sees()
 
 

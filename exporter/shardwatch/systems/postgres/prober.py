@@ -91,9 +91,8 @@ class Prober:
             return Probe(at, now, answers.errors.get(queries.INSTANCE.key) or BadReply("it does not say what it is"))
         standby = flag(instance, "standby")
         incarnation = instance.get("started"), standby
-        outcome = await self._settings.refresh(
-            partial(self._read_settings, at, instance), at, version=(incarnation, instance.get("configured"))
-        )
+        version = incarnation, instance.get("configured"), instance.get("is_monitor")
+        outcome = await self._settings.refresh(partial(self._read_settings, at, instance), at, version=version)
         assert outcome.value is not None
         facts, settings = outcome.value
         replies = {**settings.replies, **answers.replies}
@@ -120,6 +119,9 @@ class Prober:
     ) -> dict[str, RequestError]:
         """Completes `replies`, and gives the errors. A list that the server counts as empty is not asked for."""
         wanted, empty = _lists(server)
+        if not server.facts.is_monitor:  # it may have been when these were sent
+            for request in (queries.SENDERS, queries.RECEIVER, queries.LOCK_WAITS):
+                replies.pop(request.key, None)
         for request in empty:
             replies.setdefault(request.key, [])
         refused = self._refused.setdefault(server.at, {})

@@ -18,9 +18,10 @@ def _query(name: str, columns: str, text: str, *, slow: bool = False) -> Sql:
 
 INSTANCE = _query(
     "instance",
-    "standby started uptime configured",
+    "standby started uptime configured is_monitor",
     """SELECT pg_is_in_recovery() AS standby, extract(epoch FROM pg_postmaster_start_time()) AS started,
-    extract(epoch FROM now() - pg_postmaster_start_time()) AS uptime, pg_conf_load_time() AS configured""",
+    extract(epoch FROM now() - pg_postmaster_start_time()) AS uptime, pg_conf_load_time() AS configured,
+    pg_has_role('pg_monitor', 'usage') AS is_monitor""",
 )
 # The postmaster outlives the crash of a backend, and the checkpointer does not. A setting of the database reaches only
 # new sessions, so ours would not show it. `outcomes` has a letter for each of the latest transactions that wrote:
@@ -121,11 +122,11 @@ LOCK_WAITS = _query(
 # command line.
 SETTINGS = _query(
     "settings",
-    "version citus name is_monitor sync_names sync_commit archive_mode discards_wal max_clients max_prepared "
+    "version citus name sync_names sync_commit archive_mode discards_wal max_clients max_prepared "
     "limited_roles shared_storage read_only read_only_source patroni port database",
     """SELECT current_setting('server_version_num')::int AS version,
     (SELECT extversion FROM pg_extension WHERE extname = 'citus') AS citus, current_setting('cluster_name') AS name,
-    pg_has_role('pg_monitor', 'usage') AS is_monitor, current_setting('port') AS port, current_database() AS database,
+    current_setting('port') AS port, current_database() AS database,
     current_setting('synchronous_standby_names') AS sync_names, current_setting('synchronous_commit') AS sync_commit,
     current_setting('archive_mode') AS archive_mode,
     current_setting('archive_command') ~ '^ *((/usr)?/bin/true|true|:|exit 0|cd [.]) *$' AS discards_wal,
