@@ -31,7 +31,9 @@ def restorable_age(snapshot: Snapshot) -> Iterator[Sample]:
 
 @gauge("replicaset_backup_age_seconds", "replicaset")
 def backup_age(snapshot: Snapshot) -> Iterator[Sample]:
-    """Time since a base backup of its primary ended. Absent unless that archives WAL and has had one."""
+    """Time since a base backup of its primary ended. On Picodata, since the last BACKUP began. Absent if unknown."""
     for replicaset in snapshot.cluster.replicasets:
         if (archive := _archive(replicaset)) and archive.backup_age is not None:
             yield replicaset.subject, archive.backup_age
+        elif (master := replicaset.routed_to) and master.backup_age is not None:
+            yield replicaset.subject, master.backup_age
