@@ -1,7 +1,7 @@
 """One package for each system: what to ask, and how the replies become the model."""
 
 from collections.abc import Awaitable, Mapping
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from shardwatch.addresses import Endpoint
 from shardwatch.model import Cluster, Failure
@@ -28,6 +28,14 @@ class Source(Protocol):
 
     async def poll(self, *, everything: bool) -> Cluster:
         """Read the state, and whichever slow parts are due: with `everything`, all of them. Failures are data."""
+
+
+@runtime_checkable
+class QuickSource(Source, Protocol):
+    """One that can tell cheaply that nothing has changed."""
+
+    async def has_news(self) -> bool:
+        """False if the last poll's model still holds. After True comes a `poll`, which may use the same replies."""
 
 
 async def attempt(request: Awaitable[T]) -> T | RequestError:

@@ -6,7 +6,7 @@ from shardwatch.addresses import Endpoint
 from shardwatch.memory import Notes
 from shardwatch.model import Cluster
 from shardwatch.settings import ClusterSettings
-from shardwatch.systems import Source, attempt, failure_of, registry
+from shardwatch.systems import QuickSource, Source, attempt, failure_of, registry
 from shardwatch.transports import BadReply, Network, RequestError, ServerError, Sql
 from shardwatch.transports.allow_list import lone_column
 
@@ -23,6 +23,7 @@ class AnySystem:
         self._notes = notes or Notes()
         self._system: registry.System | None = None
         self.source: Source | None = None
+        self._quick: QuickSource | None = None
         registry.guard_logins(settings, network, self._notes)
         first, *others = registry.with_scheme(settings.scheme)
         self._is_sure = not others
@@ -33,9 +34,13 @@ class AnySystem:
         errors = {} if self._is_sure else await self._detect()
         if self.source is None:
             return Cluster(self._network.now(), failure=failure_of(errors))
+        self._quick = self.source if isinstance(self.source, QuickSource) else None
         cluster = await self.source.poll(everything=everything)
         self._is_sure = self._is_sure or cluster.failure is None
         return cluster
+
+    async def has_news(self) -> bool:
+        return self._quick is None or await self._quick.has_news()
 
     async def _detect(self) -> dict[Endpoint, RequestError]:
         """If no seed answers, the system that was here before may still know of other members."""
