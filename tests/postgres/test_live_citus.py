@@ -122,7 +122,7 @@ def test_a_shard_turns_up_on_the_wrong_worker(citus, watch):
     found = watch.sees("BucketsMissing", "BucketsDuplicated")
     assert found["BucketsMissing"].facts["ids"] == f"{shard} on group-1"
     assert found["BucketsDuplicated"].facts["ids"] == f"{shard} on group-2"
-    assert commands.ALLOW_CHANGES_TO_SHARDS.text() in found["BucketsMissing"].fix
+    assert "Drop nothing" in found["BucketsMissing"].fix
     citus.one.sql(commands.ALLOW_CHANGES_TO_SHARDS.text(), f"ALTER TABLE put_aside RENAME TO {shard}")
     place = run(commands.FIND_SHARD, citus.coordinator, shard_id=int(shard.rpartition("_")[2]))
     assert place == f"127.0.0.1|{citus.one.port}"

@@ -58,10 +58,13 @@ def test_a_database_that_we_may_not_enter_is_no_fault_and_no_yes(citus):
     citus.two.sql("SELECT pg_reload_conf()")
 
 
-def test_a_shard_of_the_second_database_is_lost(citus, watch):
+def test_a_lost_shard_of_the_second_database_stays_lost_when_we_are_shut_out(citus, watch):
     shard = citus.shards_on(citus.one, database="crm")[0]
     citus.one.sql(BY_HAND, f"ALTER TABLE {shard} RENAME TO put_aside", database="crm")
     assert watch.sees("BucketsMissing")["BucketsMissing"].facts["ids"] == f"crm/{shard} on group-1"
+    citus.coordinator.sql("SET citus.enable_ddl_propagation = off", "REVOKE CONNECT ON DATABASE crm FROM PUBLIC")
+    assert watch.sees("BucketsMissing", "MonitoringIncomplete")["BucketsMissing"].unknown_because
+    citus.coordinator.sql("SET citus.enable_ddl_propagation = off", "GRANT CONNECT ON DATABASE crm TO PUBLIC")
     citus.one.sql(BY_HAND, f"ALTER TABLE put_aside RENAME TO {shard}", database="crm")
     watch.sees()
 
@@ -137,7 +140,28 @@ def test_a_failover_to_a_secondary_swaps_the_two_rows(citus):
             ends(watch, name)
     assert citus.is_whole()
     assert citus.is_whole("crm")
+    citus.coordinator.sql(f"SELECT citus_remove_node('127.0.0.1', {old.port})")
+    old.crash()
+    drop_slots = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE NOT active"
+    eventually(lambda: new.sql(drop_slots, "SELECT count(*) FROM pg_replication_slots") == [(0,)])
     citus.two, citus.spare = new, old
+
+
+def test_a_failover_of_the_coordinator(citus):
+    old, new = citus.coordinator, citus.spare.follow(citus.coordinator)
+    catch_up(new, old)
+    with watching(old, new) as watch:
+        watch.look()
+        old.crash()
+        new.sql("SELECT pg_promote()")
+        finding = finds(watch, "MetadataOutOfSync", saying="promoted")
+        for database in ("postgres", "crm"):
+            follow(finding, commands.UPDATE_PRIMARY, new, database)
+        ends(watch, "MetadataOutOfSync")
+    citus.coordinator, citus.spare = new, old
+    citus.one.sql("INSERT INTO currencies VALUES ('EUR')")
+    assert citus.is_whole()
+    assert citus.is_whole("crm")
 
 
 def test_a_drain_is_not_done_while_the_second_database_uses_the_worker(citus, watch):

@@ -5,7 +5,7 @@ from benchmarks.made_up_citus import ROWS_IN_A_SHARD, made_up_citus, rows_of, sh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from postgres.replays import Counting, change, found, last_look, recorded, reply, server
+from postgres.replays import Counting, change, finding, found, last_look, recorded, reply, server
 from shardwatch.memory import Notes
 from shardwatch.settings import TableFilter
 from shardwatch.systems.postgres import Postgres, queries
@@ -236,3 +236,26 @@ async def test_a_quiet_poll_asks_only_the_coordinator_about_citus_and_builds_not
     asked = {name: count for name, count in network.asked.items() if name.startswith("citus")}
     assert asked == {request.name: 1 for request in (citus.LOCAL, citus.NODES, citus.JOBS, citus.CLEANUP)}
     assert tiers[1].sizes is tiers[2].sizes
+
+
+async def test_a_tenant_schema_is_named_behind_a_skew_and_small_ones_shift_no_share():
+    skewed = await last_look(recorded("../transports/format-1/citus-schema-tenant-skew"))
+    assert "Most of the excess on group-2 is the tenant schema s3" in finding(skewed, "DataSkew").message
+    even = await last_look(recorded("../transports/format-1/citus-2pc-live-called-rollback"))
+    assert found(even) == {("InDoubtTransactions", "127.0.0.1:24102")}
+
+
+@pytest.mark.parametrize(("rollbacks", "tries"), [(0, 0), (500, 2)], ids=["all is well", "transactions fail"])
+async def test_links_that_leave_a_warning_in_the_log_are_tried_again_soon_only_if_transactions_fail(rollbacks, tries):
+    recording = made_up_citus(frames=5)
+    for number, frame in enumerate(recording.frames):
+        change(frame.servers[0], queries.LOAD, xact_rollback=str(rollbacks if number else 0))
+        for node in frame.servers:
+            for group in range(3):
+                node.replies[f"citus_link:node{group}a.example:5432"] = [{"notices": "no password supplied"}]
+    network = Counting(recording)
+    source = Postgres(recording.viewpoint.settings(), network, Notes())
+    for frame in range(5):
+        network.show(frame)
+        await source.poll(everything=False)
+    assert sum(count for name, count in network.asked.items() if name.startswith("citus_link")) == 6 + tries

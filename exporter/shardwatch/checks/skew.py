@@ -24,8 +24,8 @@ _CURES = {
     "buckets": "Get the rebalance to run; the data follows the buckets.",
     "key": "Find the heavy key values, and choose a sharding key with more of them.",
     "row_size": "Find the large rows, and move their bulk elsewhere or give their replicaset more room.",
-    "misplaced": "Run `shardwatch audit`, which counts the misplaced rows and prints the repair.",
 }
+_AUDIT = "Run `shardwatch audit {cluster_address:shell} --table={table:shell}`, which finds the misplaced rows."
 
 
 def _tier_skew(tier: Tier, placement: Placed) -> Result:
@@ -52,12 +52,12 @@ def _tier_skew(tier: Tier, placement: Placed) -> Result:
         cause = "key" if excess(blamed.rows) > excess(blamed.data_bytes) / 2 else "row_size"
     names = {"replicaset": sizes.replicasets[place], "table": blamed.name, "cause": cause, "variant": cause}
     figures = {"held": skew.held, "fair": skew.fair, "rows": rows[place], "all_rows": sum(rows)}
-    facts = {**names, **figures, "because": _CAUSES[cause], "cure": _CURES[cause]}
+    facts = {**names, **figures, "because": _CAUSES[cause], "cure": _CURES.get(cause)}
     if giant := _giant(tier, placement, held):
         replicaset, largest = giant
         about = {"largest": largest.name, "fullest": replicaset}
         return Measure(skew.ratio, {**facts, **about, "largest_bytes": largest.bytes}, fix=largest.fix)
-    return Measure(skew.ratio, facts)
+    return Measure(skew.ratio, facts, fix=_AUDIT if cause == "misplaced" else "")
 
 
 def _giant(tier: Tier, placement: Placed, held: Sequence[float]) -> tuple[str, LargestBucket] | None:

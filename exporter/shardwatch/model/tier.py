@@ -98,7 +98,9 @@ class Tier:
     tolerance: float = 0.01  # the imbalance that its rebalancer lives with
     at_rest: bool = False  # its rebalancer weighs more than counts, and would move nothing however they stand
     rebalancer: Rebalancer | None = None  # None if the system does not tell
-    buckets_are_alike: bool = True  # each is an equal part of a hash range, and not a list, a period or a tenant
+    # Where some buckets are lists, periods or tenants, which can have any size: how many each replicaset has of the
+    # others, that are equal parts of a hash range. It is empty if those hold less than half of the data.
+    hashed: Mapping[str, int] | None = None
     census: Census | None = None  # None if buckets can only be counted
     counted_by_routers: bool = False  # the storages do not tell, so `Replicaset.buckets` is the routers' word
     progress: Hashable = None  # changes while a move advances, even if no bucket has arrived yet
@@ -174,11 +176,11 @@ class Tier:
     def fair_shares(self) -> Mapping[str, float] | None:
         """The part of the data that each replicaset should hold.
 
-        A tier with even counts of like buckets is as fair as whole buckets allow, so its own split is the measure.
+        A tier with even counts is as fair as whole buckets allow, so its own split is the measure.
         """
         if self.bucket_count == 0:
             return self.weight_shares
-        counts = self.owned if self._counts_even and self.buckets_are_alike else self.targets
+        counts = self._even_split() or self.targets
         if counts is None:
             return None
         if any(count for name, count in counts.items() if name not in self.dedicated):
@@ -186,6 +188,14 @@ class Tier:
         if not (total := sum(counts.values())):
             return None
         return {name: count / total for name, count in counts.items()}
+
+    def _even_split(self) -> Mapping[str, int] | None:
+        if self.hashed is None or self.weight_shares is None or self.owned is None:
+            return self.owned if self._counts_even else None
+        counts = {name: self.hashed.get(name, 0) for name in self.owned}
+        total = sum(counts.values())
+        is_even = all(self._tolerates(counts[name], total * share) for name, share in self.weight_shares.items())
+        return counts if total and is_even else None
 
     def _tolerates(self, owned: int, target: float) -> bool:
         if not target:

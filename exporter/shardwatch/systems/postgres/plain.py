@@ -7,12 +7,10 @@ from shardwatch.addresses import Endpoint
 from shardwatch.model import Feature, Purpose, Tier
 from shardwatch.model.drift import Aspect, Drift
 from shardwatch.model.tier import Holdings
-from shardwatch.systems.postgres.cells import integer, text
 from shardwatch.systems.postgres.layout import TIER, Client, Group, Primaries, Probes, Survey, primaries
-from shardwatch.systems.postgres.tables import requests
 from shardwatch.systems.postgres.tables.definitions import Definitions
 from shardwatch.systems.postgres.tables.drift_reader import DriftReader
-from shardwatch.systems.postgres.tables.holdings import read_holdings, tables_phrase
+from shardwatch.systems.postgres.tables.holdings import UNREAD, HoldingsReader, tables_phrase
 from shardwatch.systems.postgres.tables.inventory import Inventory, InventoryReader
 from shardwatch.systems.postgres.tables.peers import compare_peers
 from shardwatch.systems.postgres.tables.setup import QUERY_SETTINGS, Setups, extension_drift, settings_drift
@@ -30,6 +28,7 @@ class PlainList:
         self._inventory = InventoryReader(client)
         self._drift = DriftReader(client)
         self._definitions = Definitions()
+        self._holdings = HoldingsReader(client)
         self._made_from: object = None
         self._survey = Survey()
 
@@ -55,23 +54,11 @@ class PlainList:
         return self._survey
 
     async def _read_holdings(self, inventory: Inventory, servers: Primaries, probes: Probes) -> dict[str, Holdings]:
-        holdings = {}
-        for group, at in servers.items():
-            if at is None or group not in inventory.sizes:
-                holdings[group] = Holdings(unread=("its databases",))
-            elif tables := inventory.sizes[group]:
-                holdings[group] = Holdings((tables_phrase(tables),))
-            else:
-                found = await read_holdings(self.client, at, probes)
-                holdings[group] = found._replace(senders=await self._sessions(at))
-        return holdings
-
-    async def _sessions(self, at: Endpoint) -> tuple[str, ...]:
-        """Only the application knows where it sends, so its sessions are all that we can go by."""
-        databases = await self.client.rows(at, requests.DATABASES) or ()
-        return tuple(
-            f"clients are connected to database {text(row, 'name')}" for row in databases if integer(row, "sessions")
-        )
+        holdings = {group: Holdings((tables_phrase(tables),)) for group, tables in inventory.sizes.items() if tables}
+        empty = {group: at for group, at in servers.items() if group not in holdings}
+        if len(servers) == 1:  # it is nobody's shard, and its other databases are not ours to look into
+            return dict.fromkeys(empty, UNREAD) | holdings
+        return await self._holdings.refresh(empty, probes) | holdings
 
 
 def peer_drift(setups: Setups | None, schema: Drift | None) -> Mapping[Aspect, Drift]:

@@ -17,10 +17,11 @@ from shardwatch.systems.postgres.citus.nodes import Local, group_name, groups_of
 from shardwatch.systems.postgres.citus.other_databases import DatabaseFinder, OtherDatabase
 from shardwatch.systems.postgres.citus.state import DatabaseState, Metadata
 from shardwatch.systems.postgres.layout import COORDINATOR, Client, Group, Node, Probes, Survey, primaries
-from shardwatch.systems.postgres.tables.holdings import read_holdings
-from shardwatch.systems.scheduler import Read
+from shardwatch.systems.postgres.tables.holdings import HoldingsReader
 from shardwatch.text.wording import listing
 from shardwatch.transports import Sql
+
+_WATCHED = "citus_databases.1"
 
 
 class Citus:
@@ -30,11 +31,12 @@ class Citus:
 
     def __init__(self, client: Client, notes: Notes) -> None:
         self.client = client
+        self._notes = notes
         self._usual = Database(client)
         self._finder = DatabaseFinder(client)
         self._others: dict[str, OtherDatabase] = {}
         self._links = LinkReader(client, notes)
-        self._own_tables: Read[Holdings] = client.scheduler.declare("holdings", period=client.settings.sizes_interval)
+        self._own_tables = HoldingsReader(client)
         self._metadata: Metadata | None = None  # the last that could be read
         self._is_current = False  # it was read in this poll
         self._every_poll: Sequence[Sql] = ()
@@ -109,11 +111,13 @@ class Citus:
         states = (self._state, *others)
         reachable = {g.name: g.routed_to for g in members if g.routed_to and g.routed_to == g.primary(probes)}
         in_service = {group: node for group, node in reachable.items() if not node.disabled}
-        links = await self._links.refresh(list(self._state.primaries), in_service)
+        links = await self._links.refresh(list(self._state.primaries), in_service, probes)
         own_tables = await self._read_own_tables(states, members, probes)
-        unread = self._finder.unread + tuple(f"database {n}" for n in self._others if all(s.name != n for s in others))
+        unread, out_of_sight = self._unread_databases(others)
         under_patroni = any(server.facts.patroni for server in probes.values())
-        cluster = to_model.Facts(tuple(members), states, self._finder.usual, links, own_tables, unread, under_patroni)
+        cluster = to_model.Facts(
+            tuple(members), states, self._finder.usual, links, own_tables, unread, out_of_sight, under_patroni
+        )
         gaps = self._gaps(groups, probes)
         if (cluster, gaps) != self._made_from:
             self._made_from = cluster, gaps
@@ -129,18 +133,22 @@ class Citus:
         states = [await each.refresh(coordinator, groups, probes, self._finder.usual) for each in self._others.values()]
         return [state for state in states if state]
 
+    def _unread_databases(self, read: Sequence[DatabaseState]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Where we could not look, and the Citus databases among those that we could once read."""
+        if self._finder.unread is None:
+            return ("the other databases",), ()
+        names = {state.name for state in read}
+        unread = sorted({*self._finder.unread, *self._others} - names)
+        out_of_sight = tuple(name for name in self._notes.read(_WATCHED, tuple[str, ...]) or () if name in unread)
+        self._notes.write(_WATCHED, tuple(sorted({*names, *out_of_sight})))
+        return tuple(f"database {name}" for name in unread), out_of_sight
+
     async def _read_own_tables(
         self, states: Sequence[DatabaseState], groups: Sequence[Group], probes: Probes
     ) -> dict[str, Holdings]:
         servers = primaries(groups_without_shards(states, groups), probes)
-        self._own_tables.retain(servers)
-        found = {}
-        for group, at in servers.items():
-            if at:
-                fetch = partial(read_holdings, self.client, at, probes, partial(is_a_copy, states))
-                outcome = await self._own_tables.refresh(fetch, group, version=[state.shards for state in states])
-                found[group] = outcome.value or Holdings(unread=("its databases",))
-        return found
+        maps = [state.shards.owned for state in states]
+        return await self._own_tables.refresh(servers, probes, maps, partial(is_a_copy, states))
 
     def _origin(self, groups: Sequence[Group], probes: Probes, database: str, group_id: int) -> Origin | None:
         if database in self._others:

@@ -5,6 +5,7 @@ gets: a node that asks for a password has been reached, and its pg_hba.conf has 
 """
 
 import asyncio
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,14 +15,19 @@ from typing import NamedTuple
 
 from shardwatch.memory import Notes
 from shardwatch.model.tier import FailedLink, Links
-from shardwatch.systems.postgres.cells import flag, text
-from shardwatch.systems.postgres.layout import COORDINATOR, Client, Node
+from shardwatch.systems.postgres.cells import flag, integer, text
+from shardwatch.systems.postgres.layout import COORDINATOR, Client, Node, Probes
+from shardwatch.systems.postgres.queries import LOAD
 from shardwatch.systems.scheduler import EVERY_POLL, Read
 from shardwatch.transports import Row, Sql, Unsupported
 
 _NOTE = "citus_links.1"
 _COORDINATOR_PERIOD = 15.0
 _PERIODS_IF_NEVER_ADMITTED = 10  # each try leaves a line in the other node's log
+# A try that is asked for a password leaves a warning in the node's own log. So those are made seldom, unless
+# transactions are failing.
+_PERIODS_IF_ASKED_FOR_A_PASSWORD = 4
+_FAILING_PART = 0.02
 _PEERS_OF_A_WORKER = 3  # all pairs would be thousands of logins
 _TIMEOUT = 3.0
 
@@ -76,9 +82,13 @@ class LinkReader:
         interval = client.settings.sizes_interval
         self._tries: Read[_Try] = client.scheduler.declare("links", retry=interval)
         self._admitted = set(notes.read(_NOTE, tuple[_Link, ...]) or ())  # at any time
+        self._transactions: tuple[int, int] | None = None  # the coordinator's commits and rollbacks
+        self._failing_at = -math.inf
 
-    async def refresh(self, groups: Sequence[str], primaries: Mapping[str, Node]) -> Links | None:
+    async def refresh(self, groups: Sequence[str], primaries: Mapping[str, Node], probes: Probes) -> Links | None:
         """`primaries` are those that the cluster routes to and that answer us. None if Citus cannot be asked."""
+        if COORDINATOR in primaries:
+            self._notice_failures(probes[primaries[COORDINATOR].at].row(LOAD))
         every = list(_links(groups))
         links = [link for link in every if link.source in primaries and link.target in primaries]
         self._tries.retain(set(links))
@@ -92,12 +102,22 @@ class LinkReader:
             self._notes.write(_NOTE, tuple(sorted(self._admitted)))
         return self._summary(links, primaries)
 
+    def _notice_failures(self, load: Row) -> None:
+        commits, rollbacks = integer(load, "xact_commit") or 0, integer(load, "xact_rollback") or 0
+        earlier_commits, earlier_rollbacks = self._transactions or (commits, rollbacks)
+        if rollbacks - earlier_rollbacks > _FAILING_PART * abs(commits - earlier_commits):
+            self._failing_at = self._client.network.now()
+        self._transactions = commits, rollbacks
+
     def _period(self, link: _Link) -> float:
         interval, last = self._client.settings.sizes_interval, self._tries.value(link)
         if last and self._is_a_fault(link, last):
             return min(_COORDINATOR_PERIOD, interval) if last.repeated else EVERY_POLL
         if link not in self._admitted:
             return _PERIODS_IF_NEVER_ADMITTED * interval
+        tried_since_failures = self._tries.age(link) <= self._client.network.now() - self._failing_at
+        if last and last.why and tried_since_failures:
+            return _PERIODS_IF_ASKED_FOR_A_PASSWORD * interval
         return min(_COORDINATOR_PERIOD, interval) if link.source == COORDINATOR else interval
 
     async def _try_in_turn(self, links: list[_Link], primaries: Mapping[str, Node]) -> None:

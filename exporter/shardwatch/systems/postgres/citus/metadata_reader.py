@@ -71,10 +71,9 @@ class MetadataReader:
         digests = expected and (expected.map_digest, expected.nodes_digest)
         for at in asked:
             last, server = self._locals.value(at), probes.get(at)
-            behind = last and digests and last.group_id and (last.map_digest, last.nodes_digest) != digests
+            behind = last and digests and (last.map_digest, last.nodes_digest) != digests
             version = (server and (server.standby, server.timeline), digests)
-            period = EVERY_POLL if behind and not self._client.database else None
-            if self._locals.due(at, version=version, period=period):
+            if self._locals.due(at, version=version, period=EVERY_POLL if behind else None):
                 due[at] = version
         if due:
             await asyncio.gather(*(self._locals.run(partial(self._local, at), at, version=due[at]) for at in due))

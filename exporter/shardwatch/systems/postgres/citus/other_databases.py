@@ -29,13 +29,13 @@ class DatabaseFinder:
         self._list: Read[list[Row]] = client.scheduler.declare("databases", period=interval, retry=interval)
         self._has_nodes: Read[bool] = client.scheduler.declare("has_citus", retry=_PERIODS_WITHOUT_CITUS * interval)
         self.usual = client.settings.database  # the name of the database that we are connected to
-        self.unread: tuple[str, ...] = ()  # where we could not look
+        self.unread: tuple[str, ...] | None = None  # those that we could not look into; None if we have no list
 
     async def refresh(self, at: Endpoint, members: Probes) -> list[str]:
         listing = await self._list.refresh(partial(self._client.network.ask, at, DATABASES), version=at)
         rows = {text(row, "name"): row for row in listing.last_value or ()}
         self._has_nodes.retain(rows)
-        found, unread = [], [] if listing.last_value else ["the other databases"]
+        found, unread = [], []
         for name, row in rows.items():
             if flag(row, "current"):
                 self.usual = name
@@ -45,8 +45,8 @@ class DatabaseFinder:
             look = partial(self._look, at, name, members)
             outcome = await self._has_nodes.refresh(look, name, version=flag(row, "has_daemon"), period=period)
             found += [name] if outcome.last_value else []
-            unread += [] if outcome.ok else [f"database {name}"]
-        self.unread = tuple(unread)
+            unread += [] if outcome.ok else [name]
+        self.unread = tuple(unread) if rows else None
         return found
 
     async def _look(self, at: Endpoint, database: str, members: Probes) -> bool:
@@ -78,9 +78,12 @@ class OtherDatabase:
             return last
         self._scheduler.begin(everything=self._usual_scheduler.everything)
         version = (primaries(groups, probes), [group.routed_to for group in groups])
-        unsettled = last and (last.activity.busy or last.shards.census.lost or last.schema.differences)
         fetch = partial(self._fetch, coordinator, groups, probes, usual)
-        return (await self._read.refresh(fetch, version=version, period=EVERY_POLL if unsettled else None)).value
+        period = EVERY_POLL if last and last.activity.busy else None
+        state = (await self._read.refresh(fetch, version=version, period=period)).value
+        if state is not last and _faults(state) - _faults(last):
+            self._read.invalidate()  # the servers are not read at one instant, so it takes a second look
+        return state
 
     async def _fetch(
         self, coordinator: Endpoint, groups: Sequence[Group], probes: Probes, usual: str
@@ -88,9 +91,7 @@ class OtherDatabase:
         database = self.database
         try:
             metadata = await database.metadata.read(coordinator, writable=True)
-            if metadata is None:
-                return self._read.value()
-            if not metadata.is_the_coordinator_s:
+            if metadata is None or not metadata.is_the_coordinator_s:
                 return None
             shared = [group for group in groups if all(group.name != own.name for own in self.own_groups)]
             database.names = await self._name_groups(metadata, shared, probes)
@@ -147,3 +148,11 @@ class OtherDatabase:
         if isinstance(reply, list) and own:
             return [row.get("started") for row in reply] == [own[0].get("started")]
         return False if isinstance(reply, PortClosed) else None
+
+
+def _faults(state: DatabaseState | None) -> set[object]:
+    if state is None:
+        return set()
+    census, differences = state.shards.census, state.schema.differences + state.config.differences
+    stale = (group for group, is_stale in state.stale_maps.items() if is_stale)
+    return {*(census.lost or ()), *(census.stray or ()), *(each.item for each in differences), *stale}

@@ -38,6 +38,11 @@ _ALWAYS: Mapping[str, str] = {
     "NodeLinkFailing": "Read the log of {target}. Check its pg_hba.conf, its listen_addresses and TLS, and the network "
     "and name lookups from {source}.",
 }
+_OLD_MAP: Mapping[str, str] = dict.fromkeys(
+    ("BucketsMissing", "BucketsDuplicated:stray", "MetadataOutOfSync:map"),
+    "Some shards are missing and some are stray, so the coordinator's map may be the old one, as after a restore or a "
+    "failover that lost commits. Drop nothing, and do not copy that map to the workers, until you know.",
+)
 UNDER_PATRONI: Mapping[str, str] = {
     "MetadataOutOfSync:primary": "Patroni corrects pg_dist_node itself, so do not do that by hand. If this lasts, read "
     "Patroni's log on {instance_name} and on the coordinator's leader."
@@ -57,6 +62,7 @@ def for_cluster(states: Sequence[DatabaseState], groups: Sequence[Group], usual:
         "MetadataOutOfSync": f"Once every worker answers, run {commands.SYNC_METADATA} {_where(out_of_sync)}.",
         "MetadataOutOfSync:primary": "Make sure that {old_host}:{old_port:integer} stays down, or comes back only as a "
         f"standby. Then run {swap} {_where(names)}.",
+        **(_OLD_MAP if tier.census and tier.census.lost and tier.census.stray else {}),
     }
 
 

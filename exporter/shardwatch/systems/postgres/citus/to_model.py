@@ -20,8 +20,10 @@ from shardwatch.systems.postgres.citus.state import DatabaseState
 from shardwatch.systems.postgres.citus.versions import library_mismatches
 from shardwatch.systems.postgres.layout import COORDINATOR, TIER, TOLERANCE, Group, Survey
 from shardwatch.systems.postgres.tables.definitions import merged
+from shardwatch.systems.postgres.tables.holdings import UNREAD
 from shardwatch.systems.postgres.tables.setup import QUERY_SETTINGS, extension_drift, settings_drift
-from shardwatch.systems.postgres.tables.sizes import add_up, tables_of
+from shardwatch.systems.postgres.tables.sizes import add_up, hashed_counts, tables_of
+from shardwatch.text.wording import listing
 
 NOTHING_READ = Survey({TIER: Tier(TIER, (), census=UNCOUNTED)})
 _IDLE = Rebalancer(off="Citus rebalances only when it is asked to")
@@ -34,6 +36,7 @@ class Facts(NamedTuple):
     links: Links | None
     own_tables: Mapping[str, Holdings]  # of the groups that have no shards
     unread: tuple[str, ...]  # databases that we could not look into
+    out_of_sight: tuple[str, ...]  # Citus databases that we could read before, so that their faults have not ended
     under_patroni: bool
 
 
@@ -45,6 +48,9 @@ def uncompared(state: DatabaseState) -> DatabaseState:
 def survey(facts: Facts, settings: ClusterSettings, gaps: tuple[Gap, ...]) -> Survey:
     states = facts.databases
     gaps = (*dict.fromkeys(gap for state in states for gap in state.shards.gaps), *gaps)
+    if facts.out_of_sight:
+        what = f"The Citus database {listing(facts.out_of_sight)} can no longer be read."
+        gaps += (Gap("database", what, "Let the monitoring role connect to it, on every node."),)
     stale = _stale(states, facts.groups)
     if any(state.shards.shard_map is None for state in states):
         return replace(NOTHING_READ, stale=stale, gaps=gaps)
@@ -75,6 +81,8 @@ def _tier(facts: Facts, settings: ClusterSettings, owned: Mapping[str, int], buc
     pieces = (piece for state in states for piece in state.shards.pieces)
     settled = not any(state.shards.incoming for state in states)
     sizes = add_up(pieces, read, settings.tables, max(state.shards.at for state in states), settled=settled)
+    buckets = (bucket for state in states for bucket in state.shards.buckets)
+    unseen = Drift(unread=tuple(f"database {name}" for name in facts.out_of_sight))
     # Weights in our config ask for counts instead.
     at_rest = not settings.weights and all(s.shards.balance.at_rest and not s.activity.busy for s in states)
     return Tier(
@@ -83,12 +91,12 @@ def _tier(facts: Facts, settings: ClusterSettings, owned: Mapping[str, int], buc
         bucket_count,
         tolerance=TOLERANCE,
         at_rest=at_rest,
-        buckets_are_alike=len(states) == 1 and all(each.table.kind is Kind.HASH for each in states[0].shards.buckets),
-        census=_census([state.shards.census for state in states]),
+        hashed=hashed_counts([(each.group, each.table.kind is Kind.HASH, each.bytes) for each in buckets]),
+        census=_census([state.shards.census for state in states] + [UNCOUNTED for _ in facts.out_of_sight]),
         progress=tuple((state.activity.jobs, state.shards.growth) for state in states),
         tables=tables_of(sizes),
         sizes=sizes,
-        drift=_drift(states, facts.usual),
+        drift={aspect: merged([drift, unseen]) for aspect, drift in _drift(states, facts.usual).items()},
         rebalancer=Rebalancer() if any(state.activity.busy for state in states) else _IDLE,
         links=facts.links,
         dedicated=_dedicated(states).intersection(owned),
@@ -158,7 +166,8 @@ def _holdings(facts: Facts) -> dict[str, Holdings]:
     holdings = {}
     for group in facts.groups:
         listed = by_the_maps.get(group.name, Holdings())
-        own = facts.own_tables.get(group.name, Holdings() if listed.data else Holdings(unread=("its databases",)))
+        own = facts.own_tables.get(group.name, Holdings() if listed.data else UNREAD)
         unread = tuple(dict.fromkeys((*listed.unread, *own.unread, *facts.unread)))
+        # The other nodes keep connections open, so the maps tell who sends to it, and its sessions do not.
         holdings[group.name] = Holdings(listed.data + own.data, listed.senders, unread)
     return holdings

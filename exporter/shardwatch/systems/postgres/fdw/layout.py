@@ -19,6 +19,7 @@ from shardwatch.systems.postgres.layout import (
     Probes,
     Survey,
     answered,
+    failed,
     primaries,
 )
 from shardwatch.systems.postgres.tables.definitions import Definitions, merged
@@ -28,7 +29,7 @@ from shardwatch.systems.postgres.tables.peers import read_digests
 from shardwatch.systems.postgres.tables.requests import OTHER_RELATIONS
 from shardwatch.systems.postgres.tables.sizes import label_of
 from shardwatch.systems.scheduler import EVERY_POLL, Read
-from shardwatch.transports import Network, ServerError, Sql
+from shardwatch.transports import Network, ServerError, Sql, Unsupported
 
 NOTE = "postgres_fdw.1"
 
@@ -137,6 +138,9 @@ class ForeignPartitions:
             return ()
         # The far end of a foreign table may also be a view or a partitioned table, which the inventory leaves out.
         replies = await self.client.ask_each({each.group: servers[each.group] for each in absent}, OTHER_RELATIONS)
+        if not all(isinstance(error, Unsupported) for error in failed(replies).values()):
+            self._inventory.invalidate()
+            return None
         others = {(group, label_of(row)) for group, rows in answered(replies).items() for row in rows}
         lost = tuple(f"{p.relation} on {p.group}" for p in absent if (p.group, p.relation) not in others)
         if lost:

@@ -38,6 +38,10 @@ class Partition(NamedTuple):
     relation: str  # its label on that group
     strategy: str  # of its parent: h for hash, l for list, r for range; empty if not known
 
+    @property
+    def is_hashed(self) -> bool:
+        return self.strategy not in ("l", "r")
+
 
 class ForeignServer(NamedTuple):
     name: str

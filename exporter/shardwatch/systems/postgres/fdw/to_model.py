@@ -15,7 +15,7 @@ from shardwatch.systems.postgres.fdw.partition_map import ForeignServer, Partiti
 from shardwatch.systems.postgres.layout import COORDINATOR, TIER, TOLERANCE, Survey, prose
 from shardwatch.systems.postgres.tables.inventory import Inventory
 from shardwatch.systems.postgres.tables.setup import TEXT_SETTINGS, Setups, extension_drift, settings_drift
-from shardwatch.systems.postgres.tables.sizes import UNKNOWN_SIZE, Piece, Size, add_up, tables_of
+from shardwatch.systems.postgres.tables.sizes import UNKNOWN_SIZE, Piece, Size, add_up, hashed_counts, tables_of
 from shardwatch.text.quoting import sql_name
 from shardwatch.text.wording import listing
 
@@ -46,17 +46,21 @@ def survey(facts: Facts, settings: ClusterSettings) -> Survey:
     owned = Counter(each.group for each in partition_map.partitions)
     found = {group: tables for group, tables in facts.inventory.sizes.items() if group not in facts.elsewhere}
     read = {group: count for group, count in owned.items() if group in found}
-    sizes = add_up(_pieces(partition_map.partitions, found), read, settings.tables, facts.inventory.at)
+    partitions = partition_map.partitions
+    pieces = list(_pieces(partitions, found))
+    sizes = add_up(pieces, read, settings.tables, facts.inventory.at)
     lost = (*(facts.lost or ()), *partition_map.uncovered)
     all_read = facts.lost is not None and len(read) == len(owned)
     tier = Tier(
         TIER,
         (),
-        len(partition_map.partitions),
+        len(partitions),
         tolerance=TOLERANCE,
         # Lists and ranges are placed by what they hold, so their counts say nothing.
-        at_rest=not settings.weights and all(each.strategy in ("l", "r") for each in partition_map.partitions),
-        buckets_are_alike=not any(each.strategy in ("l", "r") for each in partition_map.partitions),
+        at_rest=not settings.weights and not any(each.is_hashed for each in partitions),
+        hashed=hashed_counts(
+            [(p.group, p.is_hashed, piece.size.bytes) for p, piece in zip(partitions, pieces, strict=True)]
+        ),
         # A table that no foreign table leads to may be anything, so we do not look for stray copies.
         census=Census(lost if lost or all_read else None, (), None),
         tables=tables_of(sizes),

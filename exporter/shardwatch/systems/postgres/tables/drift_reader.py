@@ -48,7 +48,7 @@ class DriftReader:
             return last
         self._changes = changes
         drift = (await self._schema.run(partial(self._compare, compare, servers), version=servers)).value or Drift()
-        if drift.differences and drift.differences != last.differences and not last.differences:
+        if {each.item for each in drift.differences} - {each.item for each in last.differences}:
             self._schema.invalidate()  # the servers are not read at one instant, so DDL may have come in between
         return last if drift == last else drift
 

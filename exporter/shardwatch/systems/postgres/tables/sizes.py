@@ -1,5 +1,6 @@
 """Rows and bytes: from each primary's reply, and added up by table."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -74,6 +75,14 @@ def _table_sizes(name: str, by_group: Mapping[str, list[Piece]], groups: Collect
     counts = {group: len({b for piece in pieces for b in piece.buckets}) for group, pieces in by_group.items()}
     buckets = tuple(counts.get(group, 0) for group in groups) if any(counts.values()) else None
     return TableSizes(Table(name), rows, size, size, buckets)
+
+
+def hashed_counts(buckets: Sequence[tuple[str, bool, float | None]]) -> Mapping[str, int] | None:
+    """For `Tier.hashed`, from each bucket's group, whether it is part of a hash range, and its bytes."""
+    if all(is_hashed for _, is_hashed, _ in buckets):
+        return None
+    lead = sum((size or 0) * (1 if is_hashed else -1) for _, is_hashed, size in buckets)
+    return Counter(group for group, is_hashed, _ in buckets if is_hashed and lead >= 0)
 
 
 def tables_of(sizes: Sizes) -> tuple[Table, ...]:
