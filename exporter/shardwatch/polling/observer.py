@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from urllib.parse import quote
 
+from shardwatch.checks import Severity
 from shardwatch.checks.diagnosis import diagnose
 from shardwatch.checks.history import History
 from shardwatch.gates.load import Barrier
@@ -39,9 +40,13 @@ class Observer:
         self._source = AnySystem(self.settings, self.network, self._notes)
         self._history = History(self._notes)
         self._barrier = Barrier()
+        self._last: Snapshot | None = None
 
     async def look(self, *, everything: bool = False) -> Snapshot:
         started = time.monotonic()
+        if not everything and (last := self._last) and _is_calm(last) and not await self._source.has_news():
+            self._notes.save()  # which keeps up with what other processes share
+            return replace(last, events=(), taken=time.time(), seconds=time.monotonic() - started)
         cluster = await self._source.poll(everything=everything)
         if self.timeline.is_another(cluster):
             self.timeline.start_clean(time.time())
@@ -55,7 +60,7 @@ class Observer:
         diagnosis = diagnose(cluster, history, self.settings.checks, self.timeline.findings, self._address)
         now = time.time()
         events = self.timeline.record(cluster, history, diagnosis, now)
-        return Snapshot(
+        self._last = Snapshot(
             settings=self.settings,
             cluster=cluster,
             history=history,
@@ -66,6 +71,13 @@ class Observer:
             taken=now,
             seconds=time.monotonic() - started,
         )
+        return self._last
+
+
+def _is_calm(snapshot: Snapshot) -> bool:
+    """Whether its verdict would stand if nothing changed but the time."""
+    has_fault = any(finding.check.severity is not Severity.INFO for finding in snapshot.open_findings)
+    return snapshot.ready and not has_fault and not snapshot.events
 
 
 def _address(settings: ClusterSettings) -> str:
