@@ -34,7 +34,6 @@ class AnySystem:
         errors = {} if self._is_sure else await self._detect()
         if self.source is None:
             return Cluster(self._network.now(), failure=failure_of(errors))
-        self._quick = self.source if isinstance(self.source, QuickSource) else None
         cluster = await self.source.poll(everything=everything)
         self._is_sure = self._is_sure or cluster.failure is None
         return cluster
@@ -57,6 +56,7 @@ class AnySystem:
     def _use(self, system: registry.System) -> None:
         if system != self._system:
             self._system, self.source = system, system.open(self._settings, self._network, self._notes)
+            self._quick = self.source if isinstance(self.source, QuickSource) else None
 
     async def _version(self, at: Endpoint) -> str:
         try:

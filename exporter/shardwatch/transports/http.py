@@ -115,7 +115,7 @@ class Http(Transport):
         self._kept.discard(at)
         try:
             async with (
-                Deadline(timeout) as deadline,
+                Deadline(timeout) as timer,
                 self._client.request(
                     "POST" if body else "GET",
                     f"{scheme}://{at}{path}",
@@ -126,7 +126,7 @@ class Http(Transport):
                     server_hostname=self._tls.server_name if scheme == "https" else None,
                 ) as response,
             ):
-                deadline.answered = True
+                timer.answered = True
                 content = await _read(response)
         except Silence:
             if self.sockets.resolver.is_looking_up(at.host):

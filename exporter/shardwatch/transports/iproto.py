@@ -20,7 +20,7 @@ from tarantool import const
 from tarantool.request import RequestAuthenticate, RequestCall, RequestPing, RequestProtocolVersion, RequestSelect
 
 from shardwatch.transports.connections import KeptConnections
-from shardwatch.transports.deadline import Deadline
+from shardwatch.transports.deadline import Deadline, Timer
 from shardwatch.transports.errors import BadReply, LoginRefused, NotServing, ServerError, Unsafe, server_error
 from shardwatch.transports.logins import Login
 from shardwatch.transports.reply_size import MAX_REPLY_BYTES, ReplySize, check_length
@@ -97,24 +97,24 @@ class IprotoConnection:
         salt = base64.b64decode(greeting[3])[:_SALT_BYTES]
         return salt, const.AUTH_TYPE_PAP_SHA256 if wants_pap else const.AUTH_TYPE_CHAP_SHA1
 
-    async def exchange(self, requests: Sequence[Any], deadline: Deadline | None = None) -> list[Any]:
+    async def exchange(self, requests: Sequence[Any], timer: Timer | None = None) -> list[Any]:
         """Sends them all at once. Their responses can come in any order, and are returned in that of the requests."""
         self._idle = False
         self._transport.write(b"".join(map(bytes, requests)))
         responses = dict.fromkeys(request.sync for request in requests)
         with ReplySize() as size:
             for _ in requests:
-                response = self._parse(requests[0].response_class, await self._read_packet(size, deadline))
+                response = self._parse(requests[0].response_class, await self._read_packet(size, timer))
                 if responses.get(response.sync, "unasked") is not None:
                     raise BadReply("the reply does not answer the request")
                 responses[response.sync] = response
         self._idle = True
         return list(responses.values())
 
-    async def _read_packet(self, size: ReplySize, deadline: Deadline | None) -> bytes:
+    async def _read_packet(self, size: ReplySize, timer: Timer | None) -> bytes:
         marker, length = _LENGTH.unpack(await self._reader.readexactly(_LENGTH.size))
-        if deadline:
-            deadline.answered = True
+        if timer:
+            timer.answered = True
         if marker != _UINT32:
             raise BadReply(_NOT_IPROTO)
         check_length(length)
@@ -185,8 +185,8 @@ class Iproto(KeptConnections[IprotoConnection]):
         return connection
 
     async def exchange(self, connection: IprotoConnection, requests: Sequence[Any], timeout: float) -> list[Any]:
-        async with Deadline(timeout) as deadline:
-            responses = await connection.exchange([self.packet(connection, each) for each in requests], deadline)
+        async with Deadline(timeout) as timer:
+            responses = await connection.exchange([self.packet(connection, each) for each in requests], timer)
         return [_error(response) or _as_json(response.data) for response in responses]
 
     def packet(self, connection: IprotoConnection, request: Any) -> Any:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import psycopg
 from psycopg import pq
 
-from shardwatch.transports.deadline import Deadline
+from shardwatch.transports.deadline import Timer
 from shardwatch.transports.errors import BadReply, NoAnswer, RequestError, ServerError, server_error
 from shardwatch.transports.logins import Login
 from shardwatch.transports.reply_size import ReplySize
@@ -50,7 +50,7 @@ class Answer:
 @dataclass
 class _Query:
     done: asyncio.Future[None]
-    deadline: Deadline
+    timer: Timer
     size: ReplySize
     answer: Answer = field(default_factory=Answer)
     table: Table = field(default_factory=Table)  # that is being read
@@ -93,19 +93,19 @@ class PgConnection:
 
     async def run(self, text: str, timeout: float) -> Answer:
         """After an exception the connection is of no more use."""
-        async with Deadline(timeout) as deadline:
-            with ReplySize() as size:
-                self._query = query = _Query(self._loop.create_future(), deadline, size)
-                try:
-                    self._pgconn.send_query(text.encode())
-                    self._pgconn.set_chunked_rows_mode(_ROWS_A_CHUNK)
-                    if self._pgconn.flush():
-                        self._loop.add_writer(self._socket, self._on_writable)
-                    await query.done
-                except psycopg.Error:
-                    raise _lost() from None
-                finally:
-                    self._query = None
+        with ReplySize() as size:
+            self._query = query = _Query(self._loop.create_future(), Timer(timeout, self._fail), size)
+            try:
+                self._pgconn.send_query(text.encode())
+                self._pgconn.set_chunked_rows_mode(_ROWS_A_CHUNK)
+                if self._pgconn.flush():
+                    self._loop.add_writer(self._socket, self._on_writable)
+                await query.done
+            except psycopg.Error:
+                raise _lost() from None
+            finally:
+                query.timer.stop()
+                self._query = None
         return query.answer
 
     def close(self) -> None:
@@ -117,8 +117,11 @@ class PgConnection:
         self._socket.close()
         self._pgconn.notice_handler = None
         self._pgconn.finish()
+        self._fail(_lost())
+
+    def _fail(self, error: RequestError) -> None:
         if self._query and not self._query.done.done():
-            self._query.done.set_exception(_lost())
+            self._query.done.set_exception(error)
 
     def _on_writable(self) -> None:
         try:
@@ -133,7 +136,7 @@ class PgConnection:
             if query is None or query.done.done():
                 self._on_readable_while_idle()
                 return
-            query.deadline.answered = True
+            query.timer.answered = True
             if self._read(query):
                 query.done.set_result(None)
             else:
@@ -141,8 +144,7 @@ class PgConnection:
         except psycopg.Error:
             self.close()
         except RequestError as error:
-            assert query is not None
-            query.done.set_exception(error)
+            self._fail(error)
             self.close()
 
     def _on_readable_while_idle(self) -> None:
@@ -166,12 +168,11 @@ class PgConnection:
                 if status == _TUPLES_OK:
                     answer.tables.append(query.table)
                     query.table = Table()
+                    query.size.add(0, _ROW_OVERHEAD)
             elif status == _FATAL_ERROR:
                 answer.error = _error(result)
             else:
                 raise BadReply("the reply does not answer the request")
-            if status != _TUPLES_CHUNK:
-                query.size.add(0, _ROW_OVERHEAD)
         return False
 
     def _take_rows(self, result: pq.abc.PGresult, query: _Query) -> None:
