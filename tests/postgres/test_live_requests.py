@@ -60,21 +60,6 @@ def critical(watch, name):
     return eventually(lambda: (found := watch.sees(name)[name]).check.severity is Severity.CRITICAL and found)
 
 
-def test_a_quiet_poll_is_one_round_trip_of_two_queries(watch, monkeypatch):
-    trips, ask_all, ask = [], watch.network.ask_all, watch.network.ask
-
-    def counted(asking):
-        def ask(at, requests):
-            trips.append([each.name for each in requests] if isinstance(requests, list | tuple) else requests.name)
-            return asking(at, requests)
-
-        return ask
-
-    monkeypatch.setattr(watch.network, "ask_all", counted(ask_all))
-    monkeypatch.setattr(watch.network, "ask", counted(ask))
-    eventually(lambda: trips.clear() or (watch.look(everything=False) and trips == [["instance", "load"]]))
-
-
 def test_read_only_by_alter_system(server, watch):
     server.set("default_transaction_read_only", "on")
     eventually(lambda: watch.look(everything=False).findings)

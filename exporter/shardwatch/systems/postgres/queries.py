@@ -30,7 +30,7 @@ LOAD = _query(
     "load",
     "xact_commit xact_rollback active_ms database_limit database_read_only catalog_changes slots prepared "
     "clients database_clients senders patroni_sessions waiting_for_standby waiting_for_lock since_recovery "
-    "first_waiting_commit checksum_failures next_xid outcomes",
+    "first_waiting_commit checksum_failures next_xid outcomes recovered own_sessions",
     """SELECT s.xact_commit, s.xact_rollback, to_jsonb(s) ->> 'active_time' AS active_ms,
     to_jsonb(s) ->> 'checksum_failures' AS checksum_failures, x.next_xid,
     (SELECT string_agg(left(txid_status(x.next_xid - n), 1), '' ORDER BY n) FROM generate_series(1, 32) n
@@ -47,12 +47,28 @@ LOAD = _query(
         count(*) FILTER (WHERE backend_type = 'client backend' AND datname = current_database()) AS database_clients,
         count(*) FILTER (WHERE backend_type = 'walsender') AS senders,
         count(*) FILTER (WHERE application_name ~ '^Patroni') AS patroni_sessions,
+        count(*) FILTER (WHERE usename = current_user) AS own_sessions,
+        max(backend_start) FILTER (WHERE backend_type = 'checkpointer') AS recovered,
         count(*) FILTER (WHERE wait_event = 'SyncRep') AS waiting_for_standby,
         min(query_start) FILTER (WHERE wait_event = 'SyncRep') AS first_waiting_commit,
         count(*) FILTER (WHERE wait_event_type = 'Lock') AS waiting_for_lock,
         extract(epoch FROM now() - max(backend_start) FILTER (WHERE backend_type = 'checkpointer')) AS since_recovery
         FROM pg_stat_activity) a
     WHERE s.datname = current_database()""",
+)
+
+# In the place of a poll, while all is well. `state` joins the columns above that stay the same on a healthy server.
+
+STEADY_COLUMNS = (
+    *("standby", "started", "recovered", "configured", "is_monitor", "database_limit", "database_read_only"),
+    *("catalog_changes", "slots", "senders", "patroni_sessions", "prepared", "waiting_for_lock", "waiting_for_standby"),
+    *("xact_rollback", "checksum_failures"),
+)
+PULSE = _query(
+    "pulse",
+    "state xact_commit next_xid clients own_sessions",
+    f"""SELECT concat({", '|', ".join(STEADY_COLUMNS)}) AS state, xact_commit, next_xid, clients, own_sessions
+    FROM ({INSTANCE.text}) i, ({LOAD.text}) l""",
 )
 
 # At every poll, where the server has something to list. Those on replication and the archive need PostgreSQL 13.

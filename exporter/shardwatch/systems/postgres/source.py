@@ -16,6 +16,7 @@ from shardwatch.systems.postgres.members import Members
 from shardwatch.systems.postgres.patroni import PatroniApi, Report
 from shardwatch.systems.postgres.probe import Probe
 from shardwatch.systems.postgres.prober import Prober
+from shardwatch.systems.postgres.pulse import Pulse
 from shardwatch.systems.postgres.recognition import Sharding
 from shardwatch.systems.postgres.redundancy import patroni_scope
 from shardwatch.systems.scheduler import Scheduler
@@ -37,17 +38,22 @@ class Postgres:
         self._members = Members(settings, notes)
         self._builder = Builder(settings, notes)
         self._built = Built()
-        self._aliases_called = 0.0
+        self._pulse = Pulse(settings, network)
+        self._slow_reads_due = 0.0
+
+    async def has_news(self) -> bool:
+        return await self._pulse.has_news()
 
     async def poll(self, *, everything: bool) -> Cluster:
         started, sharding, members = self._network.now(), self._sharding, self._members
         self._scheduler.begin(everything=everything)
         sharding.begin(everything=everything)
         probes: dict[Endpoint, Probe] = {}
-        with_aliases = everything or started - self._aliases_called >= self._settings.sizes_interval
-        if with_aliases:
-            self._aliases_called = started
-        await self._call_the_rest(probes, aliases=with_aliases)
+        self._pulse.forget()
+        is_slow_poll = everything or started + self._scheduler.slack >= self._slow_reads_due
+        if is_slow_poll:
+            self._slow_reads_due = started + self._settings.sizes_interval
+        await self._call_the_rest(probes, aliases=is_slow_poll)
         if not any(server.readable or server.lacks_transaction_manager for server in probes.values()):
             return self._unreachable(probes, started)
         identity = members.identity(probes)
@@ -60,6 +66,7 @@ class Postgres:
         state = self._state_part(all(server.error is None for server in servers.values()), started)
         survey = await sharding.survey(groups, probes)
         await self._retain(groups, servers)
+        self._pulse.note(servers, sharding.with_every_poll, self._slow_reads_due)
 
         self._built = built = self._builder.build(groups, probes, members, survey, reports)
         for node in built.gone:

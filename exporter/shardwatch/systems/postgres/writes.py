@@ -11,6 +11,7 @@ class WriteWatch:
 
     def __init__(self) -> None:
         self._next_xid: int | None = None
+        self._recovered: str | None = None
         self._writes = Writes(0, 0, 0, 0)
 
     def read(self, server: Probe) -> Writes | None:
@@ -18,11 +19,15 @@ class WriteWatch:
         before, self._next_xid = self._next_xid, integer(row, "next_xid") if server.writable else None
         if self._next_xid is None:
             return None
-        _, attempted, errors, committed = self._writes
+        if row.get("recovered") != self._recovered:  # what a crash has aborted says nothing of the present
+            self._recovered, before = row.get("recovered"), None
+        attempted, errors, committed = self._writes.attempted, self._writes.errors, self._writes.progress
         if before is not None and (begun := self._next_xid - before) > 0:
             outcomes = text(row, "outcomes")[:begun]
             weight = begun / len(outcomes) if outcomes else 0
             failed, succeeded = outcomes.count("a") * weight, outcomes.count("c") * weight
-            attempted, errors, committed = attempted + failed + succeeded, errors + failed, committed + succeeded
+            if row.get("recovered") != self._recovered:  # what a crash has aborted says nothing of the present
+            self._recovered, before = row.get("recovered"), None
+        attempted, errors, committed = attempted + failed + succeeded, errors + failed, committed + succeeded
         self._writes = Writes(server.time, attempted, errors, committed)
         return self._writes
