@@ -5,6 +5,7 @@ import pytest
 from postgres.servers import IMPATIENT, servers, watching
 from programs import eventually
 from shardwatch.settings import Tuning
+from shardwatch.systems.postgres import queries
 
 
 @pytest.fixture(scope="module")
@@ -109,3 +110,14 @@ def test_a_foreign_server_in_a_service_file_is_a_gap_and_is_not_guessed_at(coord
     with watching(coordinator) as watch:
         assert "shard is in a service file" in watch.sees("MonitoringIncomplete")["MonitoringIncomplete"].message
         assert [instance.name for instance in watch.snapshot.cluster.instances] == [coordinator.address]
+
+
+@pytest.mark.parametrize("password", ["'' host=secret port=1 ''", r"a\ host=secret", r"''\'' host=secret ''"])
+def test_no_part_of_a_standby_s_password_is_read(primary, password):
+    primary.set("primary_conninfo", f"password={password} host=''db.example'' port=5433")
+    with watching(primary) as watch:
+        row = eventually(
+            lambda: (row := watch.ask(primary.at, queries.STANDBY_SETTINGS.text)[0])["upstream_host"] and row
+        )
+    primary.sql("ALTER SYSTEM RESET primary_conninfo", "SELECT pg_reload_conf()")
+    assert (row["upstream_host"], row["upstream_port"]) == ("db.example", "5433")

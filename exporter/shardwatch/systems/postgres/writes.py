@@ -26,8 +26,6 @@ class WriteWatch:
             outcomes = text(row, "outcomes")[:begun]
             weight = begun / len(outcomes) if outcomes else 0
             failed, succeeded = outcomes.count("a") * weight, outcomes.count("c") * weight
-            if row.get("recovered") != self._recovered:  # what a crash has aborted says nothing of the present
-            self._recovered, before = row.get("recovered"), None
-        attempted, errors, committed = attempted + failed + succeeded, errors + failed, committed + succeeded
+            attempted, errors, committed = attempted + failed + succeeded, errors + failed, committed + succeeded
         self._writes = Writes(server.time, attempted, errors, committed)
         return self._writes
