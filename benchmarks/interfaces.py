@@ -103,25 +103,31 @@ def interfaces():
         file = directory / "recording.json.gz"
         for name, shape in PICODATA.items():
             with Cluster(*shape) as cluster:
-                runs = [["check"], ["wait"], ["record", "--output", file], ["audit", "--table", "products"]]
+                runs = [
+                    ["check"],
+                    ["wait"],
+                    ["can-stop", "--plan"],
+                    ["record", "--output", file],
+                    ["audit", "--table", "products"],
+                ]
                 commands.append([f"Picodata, {name}", *(command(*words, cluster.address) for words in runs)])
                 serves.append([f"Picodata, {name}", *served(cluster.address, seconds=60)])
         with Cluster(4, 10) as cluster:
             clusters = [{"name": f"c{number}", "addresses": cluster.address} for number in range(100)]
             (config := directory / "fleet.yml").write_text(yaml.safe_dump({"clusters": clusters}))
-            commands.append(["100 clusters of 4 instances", command("check", "--config.file", config), "", "", ""])
+            commands.append(["100 clusters of 4 instances", command("check", "--config.file", config), "", "", "", ""])
             serves.append(["100 clusters of 4 instances", *served("--config.file", config, seconds=60)])
             rules = [command("rules"), command("rules", "--config.file", config), command("--version")]
         for name, start in REAL.items():
             with contextlib.suppress(pytest.skip.Exception), start(directory) as (address, password):
                 runs = [["wait"], ["check"], ["record", "--output", file]]
                 wait, check, record = (command(*words, address, password=password) for words in runs)
-                commands.append([name, check, wait, record, ""])
+                commands.append([name, check, wait, "", record, ""])
                 serves.append([name, *served(address, seconds=60, password=password)])
         for name, make in RECORDED.items():
             file.write_bytes(gzip.compress(msgspec.json.encode(make()), 1))
-            commands.append([f"{name} (replayed)", command("check", "--recording", file), "", "", ""])
+            commands.append([f"{name} (replayed)", command("check", "--recording", file), "", "", "", ""])
             serves.append([f"{name} (replayed)", *served("--recording", file)])
-    table(["CPU time and peak memory", "check", "wait", "record", "audit of one table"], commands)
+    table(["CPU time and peak memory", "check", "wait", "can-stop --plan", "record", "audit of one table"], commands)
     table(["serve", "First data", "Series", "Peak memory", "CPU a minute", *PAGES], serves)
     table(["rules", "rules for 100 clusters", "--version"], [rules])

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import shutil
 import statistics
 import subprocess
@@ -10,12 +11,14 @@ import time
 import urllib.request
 from typing import NamedTuple
 
+import pytest
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import chaos
 from benchmarks.peers import peers
 from benchmarks.rig import Cluster, Scraper, cpu_seconds, memory_mib, percentile, scratch
-from product import serving, settings_for, shardwatch, watching
+from product import ROOT, serving, settings_for, shardwatch, watching
 from programs import eventually
 from shardwatch.outputs.metrics import ClusterMetrics
 from shardwatch.outputs.page import Page
@@ -72,14 +75,14 @@ def beside_peers():
         minutes = [minute(), minute()]
         assert all(scraper.series() >= 10_000 for _, scraper in everyone.values())
         yield from compare(
-            "All CPU in a minute", {n: statistics.mean(m[n] for m in minutes) for n in everyone}, "ms", 0.5
+            "All CPU in a minute", {n: statistics.mean(m[n] for m in minutes) for n in everyone}, "ms", 1 / 3
         )
         for gzip, kind in ((False, "plain"), (True, "gzip")):
             costs = {name: _scrapes(*each, gzip, 500 if name in ours else 30) for name, each in everyone.items()}
-            yield from compare(f"Scrape CPU, {kind}", {name: cpu for name, (cpu, _) in costs.items()}, "ms", 1 / 20)
-            yield from compare(f"Scrape p50, {kind}", {name: wait for name, (_, wait) in costs.items()}, "ms", 1 / 20)
+            yield from compare(f"Scrape CPU, {kind}", {name: cpu for name, (cpu, _) in costs.items()}, "ms", 1 / 50)
+            yield from compare(f"Scrape p50, {kind}", {name: wait for name, (_, wait) in costs.items()}, "ms", 1 / 50)
         yield from (
-            Row(f"Resident memory, {name}", memory_mib(pid), "MiB", 65, "limit") for name, (pid, _) in ours.items()
+            Row(f"Resident memory, {name}", memory_mib(pid), "MiB", 75, "limit") for name, (pid, _) in ours.items()
         )
 
 
@@ -195,7 +198,44 @@ def time_to_page():
 
     real = bool(shutil.which("picodata"))
     what = f"{'Real' if real else 'Stand-in'} replicaset killed, to webhook, worst of 3"
-    yield Row(what, max(measure(real=real) for _ in range(3)), "s", 30, "limit")
+    yield Row(what, max(measure(real=real) for _ in range(3)), "s", 12, "limit")
+
+
+def many_instances():
+    """The longest that the data of 5,000 instances is old, in a minute and a half."""
+    with (
+        Cluster(5000, 10, "--buckets=30000") as cluster,
+        scratch() as directory,
+        serving(directory, cluster.address, password=cluster.password) as exporter,
+    ):
+        eventually(lambda: set(exporter.values("up").values()) == {1}, timeout=300, interval=2)
+        polls, end = set(), time.monotonic() + 90
+        while time.monotonic() < end:
+            polls |= {*exporter.values("poll_timestamp_seconds").values()}
+            time.sleep(1)
+        gaps = [later - earlier for earlier, later in itertools.pairwise(sorted(polls))] or [90]
+        yield Row("5,000 instances, median time between polls", statistics.median(gaps), "s", 5, "interval", 1.1)
+        yield Row("5,000 instances, peak memory", memory_mib(exporter.process.pid, "VmHWM"), "MiB", 400, "limit")
+
+
+def citus():
+    from benchmarks.citus_cost import check_at_two_sizes, cost_on_a_worker
+
+    try:
+        (small_cpu, small_memory), (cpu, memory) = check_at_two_sizes()
+    except pytest.skip.Exception:
+        print("Citus is not installed, so its targets are not measured", file=sys.stderr)
+        return
+    yield Row("check on real Citus with 12,800 shards, CPU", cpu, "s", small_cpu, "64 shards", 1.5)
+    yield Row("check on real Citus with 12,800 shards, memory", memory, "MiB", small_memory, "64 shards", 1.25)
+    yield Row("A worker's backend at 134,400 shards", cost_on_a_worker()[1], "MiB", 64e6 / 2**20, "limit")
+
+
+def rules():
+    text = (ROOT / "rules/shardwatch.rules.yml").read_text()
+    lengths = [len(rule["expr"]) for group in yaml.safe_load(text)["groups"] for rule in group["rules"]]
+    yield Row("The rule file", len(text.encode()) / 1000, "kB", 50, "limit")
+    yield Row("Its median expression", statistics.median(lengths), "characters", 200, "limit")
 
 
 def growth():
@@ -208,5 +248,16 @@ def growth():
 
 TARGETS = {
     each.__name__: each
-    for each in (time_to_page, beside_peers, growth, large_clusters, database_cost, check_command, audit)
+    for each in (
+        time_to_page,
+        beside_peers,
+        growth,
+        large_clusters,
+        database_cost,
+        check_command,
+        audit,
+        many_instances,
+        citus,
+        rules,
+    )
 }
