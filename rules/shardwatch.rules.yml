@@ -189,6 +189,25 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchInstanceFlapping
+    expr: min without (check) (shardwatch:finding:age_seconds{check="InstanceFlapping", severity="critical"}) <= 0
+    labels:
+      severity: critical
+    annotations:
+      summary: A master is in a crash loop
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchInstanceStalling
+    expr: min without (check) (shardwatch:finding:age_seconds{check="InstanceStalling", severity="critical"}) <= 5
+    for: 10s
+    labels:
+      severity: critical
+    annotations:
+      summary: A master stalls for seconds at a time
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchLockQueue
     expr: min without (check) (shardwatch:finding:age_seconds{check="LockQueue", severity="critical"}) <= 12
     for: 25s
@@ -844,6 +863,16 @@ groups:
       severity: warning
     annotations:
       summary: More requests fail than usual
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
+  - alert: ShardwatchRequestsHanging
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RequestsHanging", severity="warning"}) <= 15
+    for: 30s
+    labels:
+      severity: warning
+    annotations:
+      summary: Requests wait on a master, and no write ends there
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url

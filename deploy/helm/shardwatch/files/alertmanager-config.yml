@@ -364,11 +364,47 @@ inhibitRules:
 - sourceMatch:
   - name: alertname
     matchType: '='
+    value: ShardwatchInstanceFlapping
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceFlapping
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceFlapping
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
+- sourceMatch:
+  - name: alertname
+    matchType: '='
     value: ShardwatchInstanceOffline
   targetMatch:
   - name: alertname
     matchType: '='
     value: ShardwatchInstanceStalling
+  - name: severity
+    matchType: '='
+    value: warning
   equal:
   - cluster_name
   - job
@@ -402,6 +438,27 @@ inhibitRules:
   - cluster_name
   - job
   - namespace
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceStalling
+  - name: severity
+    matchType: '='
+    value: critical
+  targetMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchInstanceStalling
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+  - instance_name
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -778,23 +835,6 @@ inhibitRules:
     value: ShardwatchReplicasetOffline
   targetMatch:
   - name: alertname
-    matchType: '='
-    value: ShardwatchWritesRefused
-  - name: severity
-    matchType: '='
-    value: warning
-  equal:
-  - cluster_name
-  - job
-  - namespace
-  - tier
-  - replicaset
-- sourceMatch:
-  - name: alertname
-    matchType: '='
-    value: ShardwatchReplicasetOffline
-  targetMatch:
-  - name: alertname
     matchType: =~
     value: Shardwatch(ConfigDrift|NodeLinkFailing)
   - name: severity
@@ -812,7 +852,7 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(InstanceOffline|InstanceStalling|InstanceUnreachable|StandbysMissing|SynchronousReplicationOff)
+    value: Shardwatch(InstanceOffline|InstanceUnreachable|StandbysMissing|SynchronousReplicationOff)
   equal:
   - cluster_name
   - job
@@ -826,7 +866,24 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(RequestsFailing|RequestsSlow)
+    value: Shardwatch(InstanceStalling|WritesRefused)
+  - name: severity
+    matchType: '='
+    value: warning
+  equal:
+  - cluster_name
+  - job
+  - namespace
+  - tier
+  - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchReplicasetOffline
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsHanging|RequestsSlow)
   equal:
   - cluster_name
   - job
@@ -1094,7 +1151,7 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|SlotRetainsWal|StandbysMissing|SynchronousReplicationOff)
+    value: Shardwatch(InstanceOffline|MetadataOutOfSync|ReplicationBroken|ReplicationLag|RequestsHanging|SlotRetainsWal|StandbysMissing|SynchronousReplicationOff)
   equal:
   - cluster_name
   - job
@@ -1161,6 +1218,18 @@ inhibitRules:
   - namespace
   - tier
   - replicaset
+- sourceMatch:
+  - name: alertname
+    matchType: '='
+    value: ShardwatchRequestsHanging
+  targetMatch:
+  - name: alertname
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
+  equal:
+  - cluster_name
+  - job
+  - namespace
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -1375,7 +1444,7 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(InstanceOffline|ReplicasetReadOnly)
+    value: Shardwatch(InstanceOffline|ReplicasetReadOnly|RequestsHanging)
   equal:
   - cluster_name
   - job
@@ -1668,15 +1737,12 @@ inhibitRules:
     value: ShardwatchWritesRefused
   targetMatch:
   - name: alertname
-    matchType: '='
-    value: ShardwatchTransactionIdsRunningOut
+    matchType: =~
+    value: Shardwatch(RequestsFailing|RequestsSlow)
   equal:
   - cluster_name
   - job
   - namespace
-  - tier
-  - replicaset
-  - instance_name
 - sourceMatch:
   - name: alertname
     matchType: '='
@@ -1684,11 +1750,14 @@ inhibitRules:
   targetMatch:
   - name: alertname
     matchType: =~
-    value: Shardwatch(RequestsFailing|RequestsSlow)
+    value: Shardwatch(RequestsHanging|TransactionIdsRunningOut)
   equal:
   - cluster_name
   - job
   - namespace
+  - tier
+  - replicaset
+  - instance_name
 - sourceMatch:
   - name: alertname
     matchType: '='
