@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from product import COMMAND, environment, settings_for, shardwatch
+from product import COMMAND, environment, serving, settings_for, shardwatch
 from programs import eventually
 from shardwatch.addresses import Endpoint, parse_address
 from shardwatch.memory import Memory
@@ -128,3 +128,20 @@ async def test_without_consent_nothing_is_sent_over_plain_http_to_another_host(m
         async with network(seed, password=Password(standin.password), allow_plain_http=True) as net:
             await net.ask(seed, VERSION)
             assert (await net.ask(elsewhere, health)).status == 200
+
+
+def test_reloads_and_restarts_add_no_refusal_and_a_corrected_file_gets_in(tmp_path):
+    (secret := tmp_path / "password").write_text(WRONG)
+    with StandIn(Synthetic()) as standin:
+        cluster = {"name": "shop", "addresses": standin.address, "password_file": str(secret), "interval": "100ms"}
+        for restart in range(2):
+            (config := tmp_path / "config.yml").write_text(json.dumps({"clusters": [cluster]}))
+            with serving(tmp_path, "--config.file", config, "--web.enable-lifecycle") as exporter:
+                for reload in range(3):
+                    eventually(lambda: exporter.values("cluster_unreachable") == {"shop": 1})
+                    config.write_text(json.dumps({"clusters": [cluster | {"max_series": 1000 + reload}]}))
+                    exporter.get("/-/reload", method="POST")
+                if restart:
+                    secret.write_text(standin.password)
+                    eventually(lambda: exporter.values("cluster_unreachable") == {"shop": 0})
+        assert refusals(standin) == 1
