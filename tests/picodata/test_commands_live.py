@@ -248,6 +248,20 @@ def test_a_full_disk(scene):
     scene.assert_mended()
 
 
+def test_an_instance_that_is_out_of_descriptors_is_named_although_our_connections_work(scene):
+    replica = scene.members("default_2")[1]
+    pid = scene.cluster.instances[replica].process.pid
+    usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (16, usual[1]))
+    try:
+        gap = scene.until("MonitoringIncomplete")
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
+    assert replica in gap.message
+    assert "file descriptors" in gap.fix
+    scene.assert_mended()
+
+
 def test_memory_that_is_full(scene):
     members = scene.members("default_2")
     scene.cluster.sql("CREATE TABLE ballast (id INT PRIMARY KEY, note TEXT) DISTRIBUTED BY (id)")

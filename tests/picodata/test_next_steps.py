@@ -1,5 +1,7 @@
 """States in which the usual advice would do harm, or say too little."""
 
+import json
+
 import pytest
 
 from product import finding, found, replayed, watching
@@ -81,6 +83,11 @@ def test_without_the_http_login_routers_tell_the_buckets_and_one_line_tells_how_
     assert found(snapshot) == {"MonitoringIncomplete", "RowsMisplaced", "DataSkew", "TableSkew"}
 
 
+def test_without_the_http_login_ports_that_have_closed_show_a_crash():
+    snapshot = replayed(without_http_login("replicaset-killed"), 1)
+    assert finding(snapshot, "ReplicasetOffline").check.severity == "critical"
+
+
 def test_without_the_http_login_26_2_tells_everything_over_sql():
     snapshot = replayed(without_http_login("v26.2-healthy"))
     assert (found(snapshot), snapshot.ready, snapshot.cluster.tiers[0].counted_by_routers) == (set(), True, False)
@@ -94,3 +101,20 @@ def test_http_that_is_off_is_named_on_a_storage_and_is_no_obstacle_on_an_arbiter
         assert (found(snapshot), snapshot.ready) == (set(), True)
         standin.block("hot_1_2", protocol="http")
         assert "instance.http.enabled" in finding(poll(), "MonitoringIncomplete").fix
+
+
+def test_the_instance_with_another_version_is_named():
+    cluster = Synthetic()
+    cluster.set("default_2_2", version="26.1.4-0-gabc")
+    assert "Most run 26.1.3, unlike default_2_2." in finding(last_of(cluster), "MixedVersions").message
+
+
+def test_the_last_backup_is_dated_by_the_servers_clock():
+    recording = recording_file.load(RECORDINGS / "healthy.json.gz")
+    servers = recording.frames[0].servers
+    pages = (server.replies["/api/v1/health/status"]["body"] for server in servers if server.protocol == "http")
+    an_hour_ago = json.loads(next(pages))["timestamp"] - 3600
+    for server in (server for server in servers if server.protocol == "pgproto"):
+        server.replies["_pico_property"].append({"key": "last_backup_timestamp", "value": str(an_hour_ago)})
+    ages = [replicaset.routed_to.backup_age for replicaset in replayed(recording, 0).cluster.replicasets]
+    assert ages == pytest.approx([3600, 3600], abs=2)

@@ -1,5 +1,7 @@
 """Can the cluster still make decisions, and does it carry them out?"""
 
+from collections import Counter
+
 from shardwatch.checks.catalogue import BlocksLoad, Cause, Severity, Unit, View, check, minutes
 from shardwatch.checks.elections import applying, leader_of
 from shardwatch.checks.results import WELL, GaveWay, Measure, Result, Unknown
@@ -148,7 +150,11 @@ def stuck_operations(cluster: Cluster, view: View) -> Result:
     unit=Unit.COUNT,
     metric="extra_versions",
     summary="Instances run different versions",
-    says=("Instances run {versions}.", "That is meant to last only for an upgrade."),
+    says=(
+        "Instances run {versions}.",
+        "Most run {usual}, unlike {others}.",
+        "That is meant to last only for an upgrade.",
+    ),
     fix="Finish the upgrade.",
 )
 def mixed_versions(cluster: Cluster, view: View) -> Result:
@@ -157,4 +163,8 @@ def mixed_versions(cluster: Cluster, view: View) -> Result:
     unread = [instance.name for instance in cluster.instances if instance.reachable is False and not instance.version]
     if len(versions) < 2 and unread and Subject() in view.open:
         return Unknown(f"there is no answer from {listing(unread)}")
-    return Measure(max(len(versions) - 1, 0), {"versions": listing(versions)})
+    if len(versions) < 2:
+        return WELL
+    [(usual, _)] = Counter(instance.version for instance in cluster.instances if instance.version).most_common(1)
+    others = listing(instance.name for instance in cluster.instances if instance.version not in ("", usual))
+    return Measure(len(versions) - 1, {"versions": listing(versions), "usual": usual, "others": others})

@@ -16,6 +16,7 @@ class Failures(NamedTuple):
     return_expected: bool = False  # we saw it go down or change its version, so its next start is no news
     incarnation: int | None = None
     version: str = ""
+    uptime: float | None = None
     seen_at: float = -math.inf  # when it last told its uptime
     # A restart between two polls may have been a clean one. It counts only if another follows within `LOOK_BACK`.
     restarted_unseen_at: float = -math.inf
@@ -26,7 +27,9 @@ def _starts(old: Failures, instance: Instance, now: float) -> int:
     """How often it has started since the last poll."""
     if instance.incarnation is not None:
         return 0 if old.incarnation is None else max(instance.incarnation - old.incarnation, 0)
-    return int(instance.uptime is not None and instance.uptime < now - old.seen_at < math.inf)
+    if instance.uptime is None or old.uptime in (None, instance.uptime):
+        return 0
+    return int(instance.uptime < now - old.seen_at)
 
 
 def _after_poll(old: Failures, instance: Instance, down: bool, now: float) -> Failures:
@@ -50,6 +53,7 @@ def _after_poll(old: Failures, instance: Instance, down: bool, now: float) -> Fa
         return_expected=down or (return_expected and not starts),
         incarnation=old.incarnation if instance.incarnation is None else instance.incarnation,
         version=instance.version or old.version,
+        uptime=old.uptime if instance.uptime is None else instance.uptime,
         seen_at=old.seen_at if instance.uptime is None else now,
         restarted_unseen_at=unseen_at,
         uncounted=uncounted,

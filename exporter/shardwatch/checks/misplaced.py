@@ -157,7 +157,7 @@ def _suspicion(subject: TierTable, view: View) -> Facts | Unknown | None:
         "Either rows are on the wrong replicaset, or one replicaset refused writes for a while.",
         _COST,
     ),
-    fix="Run `shardwatch audit ADDRESS --table={table:shell}`, which settles it either way.",
+    fix="Run `shardwatch audit {cluster_address:shell} --table={table:shell}`, which settles it either way.",
 )
 def suspected_rows(subject: TierTable, view: View) -> Result:
     """How unlikely the row counts are for a unique sharding key: chance is at most 2 / e**score."""
@@ -200,7 +200,8 @@ def _after_stale_writes(subject: TierTable, view: View, opened: Facts | None) ->
     blocks_load=BlocksLoad.IF_FOUND,
     summary="Rows are stored on the wrong replicaset",
     says=("{value:count} or more rows of {table} are not where their bucket is.", "{proof}", _COST),
-    fix="Run `shardwatch audit ADDRESS --table={table:shell}`, which shows them and what to do. Do not resize first.",
+    fix="Do not resize the cluster. Run `shardwatch audit {cluster_address:shell} --table={table:shell}`, which "
+    "shows them and how to repair them.",
 )
 def misplaced_rows(subject: TierTable, view: View) -> Result:
     """The fewest rows that are proved to be outside their bucket's replicaset."""

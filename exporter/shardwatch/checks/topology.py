@@ -7,7 +7,7 @@ from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, Result, Unk
 from shardwatch.checks.scopes import REPLICASET, TIER
 from shardwatch.model import Feature, Purpose, Replicaset, Tier
 
-_BEFORE_STOPPING = "Do not stop {replicaset} until `shardwatch can-remove` says yes."
+_BEFORE_STOPPING = "Stop it only when `shardwatch can-remove {cluster_address:shell} {replicaset:shell}` says yes."
 
 
 def _factor_is_known(tier: Tier, view: View) -> Unknown | None:
@@ -86,7 +86,7 @@ def _state_of_drain(replicaset: Replicaset, view: View) -> tuple[str, str]:
         return "It is offline, so the data that it still holds cannot move.", "Keep its data files, and bring it back."
     if held is not None and Feature.TRUSTING_STORAGE in view.cluster.features:
         cost = "Its buckets have yet to move, and rows that are written meanwhile can be lost."
-        return cost, "Hold writes, and keep {replicaset} running, until `shardwatch wait` returns."
+        return cost, "Hold writes, and keep it running, until `shardwatch wait {cluster_address:shell}` returns."
     return "It may still hold data.", _BEFORE_STOPPING
 
 

@@ -200,8 +200,9 @@ class InstanceClient:
         began = self._network.now()
         if self._page_paused and began < self._page_paused[0]:
             raise self._page_paused[1]
+        request = requests.METRICS_PAGE_THEN_CLOSE if with_sizes and self.verified else requests.METRICS_PAGE
         try:
-            reply = await self._network.ask(self.http, requests.METRICS_PAGE)
+            reply = await self._network.ask(self.http, request)
         except RequestError as error:
             if self._network.now() - began >= self._settings.timeout:
                 self._pause_page(error)  # it held up this poll; spare the next ones

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from shardwatch.addresses import Endpoint
@@ -10,7 +11,7 @@ from shardwatch.systems.picodata.listing import Listing
 from shardwatch.systems.picodata.page_reading import PageReading
 from shardwatch.systems.picodata.replies import Health
 from shardwatch.systems.picodata.topology import Member, Schema, Topology
-from shardwatch.transports import RequestError
+from shardwatch.transports import RequestError, Unsafe
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,10 @@ class Readings:
     instances: Mapping[str, InstanceReading]
     tiers: Mapping[str, TierReading]
     seed_errors: Mapping[Endpoint, RequestError]
+
+    @cached_property
+    def may_log_in_over_http(self) -> bool:
+        return not any(isinstance(each.http_error, Unsafe) for each in self.instances.values())
 
 
 def own_buckets(health: Health | None, *, bootstrapped: bool) -> Buckets | None:

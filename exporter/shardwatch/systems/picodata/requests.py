@@ -17,6 +17,8 @@ NO_LIMITS = " OPTION (sql_vdbe_opcode_max = 0, sql_motion_row_max = 0)"
 
 CONFIG_PAGE = Get("/api/v1/config", "/api/v1/config", keep=nothing)  # tiny, and open to all
 METRICS_PAGE = Get("/metrics", "/metrics", keep=metrics_page.lines_that_we_read, slow=True)
+# An instance that is out of descriptors serves the connections that it has, so we make a new one now and then.
+METRICS_PAGE_THEN_CLOSE = replace(METRICS_PAGE, then_close=True)
 HEALTH_PAGE = GetInSession("/api/v1/health/status", "/api/v1/health/status", keep=fields_of(replies.Health))
 TIERS_PAGE = GetInSession("/api/v1/tiers", "/api/v1/tiers", keep=fields_of(list[replies.ListedTier]), slow=True)
 

@@ -19,7 +19,7 @@ _ROLES = {"Leader": RaftRole.LEADER, "Follower": RaftRole.FOLLOWER}
 class _InReplicaset(NamedTuple):
     """What takes the pages of a whole replicaset to tell about one member."""
 
-    missed_by_peers: bool
+    missed_by_peers: bool | None  # None if no member's page could be read
     broken_links: int | None
     lag: Lag | None
     write_quorum: WriteQuorum | None
@@ -89,7 +89,7 @@ def _in_replicaset(
     links = {name: replication.links(page) for name, page in pages.items()}
     ids = replication.replica_ids(links)
     answering = sum(each.answered for each in members)
-    missed = any(replication.misses_the_silent(each, answering) for each in links.values())
+    missed = any(replication.misses_the_silent(each, answering) for each in links.values()) if links else None
     for member in members:
         name = member.name
         if name not in pages:
@@ -119,15 +119,18 @@ def _instance(readings: Readings, reading: InstanceReading, in_replicaset: _InRe
     read_only = metrics.page.value("tnt_read_only") if metrics else None
     errors = [] if reading.answered else list(filter(None, (reading.sql_error, reading.http_error)))
     is_master = topology.master(row.replicaset_name) == row.name
+    # An advertised address may never have worked from here, and then a refusal proves nothing.
+    port_closed = reading.has_ever_answered and bool(errors) and all(isinstance(e, PortClosed) for e in errors)
     missed = in_replicaset.missed_by_peers or row.name in readings.listing.missed_masters
+    if in_replicaset.missed_by_peers is None and not readings.may_log_in_over_http:
+        missed = port_closed  # no other instance can be asked
     return Instance(
         Subject(row.tier, row.replicaset_name, row.name),
         reading.answered,
         address=str(reading.sql or reading.http or ""),
         host=iproto.host if iproto else "",
         unreachable_reason="" if reading.answered else str(next(iter(errors), "it advertises no address")),
-        # An advertised address may never have worked from here, and then a refusal proves nothing.
-        port_closed=reading.has_ever_answered and bool(errors) and all(isinstance(e, PortClosed) for e in errors),
+        port_closed=port_closed,
         own_trouble=any(isinstance(error, OwnTrouble) for error in errors),
         probe_seconds=reading.probe_seconds,
         confirmed_down=not reading.answered and missed,
