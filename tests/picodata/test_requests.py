@@ -151,6 +151,15 @@ def test_writes_that_hang_on_a_master_are_found_and_a_busy_master_is_not(scene):
     assert found(poll()) == set()
 
 
+def test_subscriptions_and_other_requests_that_never_end_are_no_hang():
+    with StandIn(cluster := Synthetic(instances=6, factor=3)) as standin, watching(standin) as poll:
+        cluster.set("default_1_1", requests_in_progress=3)
+        write(cluster, poll)
+        standin.forget_requests()
+        assert not any(found(poll()) for _ in range(24))
+        assert len(standin.requests("/metrics", instance="default_2_2")) == 2
+
+
 def test_a_master_in_a_crash_loop_is_critical_until_it_has_been_up_for_a_minute(scene):
     cluster, poll = scene
     for _ in range(3):

@@ -117,7 +117,7 @@ def plain_values(cluster, instance, uptime):
     switching = replicaset.target_master not in (None, replicaset.master)
     return {
         "tnt_read_only": int(not (instance.writable or (instance.is_master and not switching))),
-        "tnt_net_requests_current": instance.requests_in_progress,
+        "tnt_net_requests_current": instance.requests_in_progress + len(replicaset.present) - 1,  # and subscriptions
         "tnt_info_uptime": int(uptime),
         "tnt_cpu_user_time": round(uptime * 0.008, 6),
         "tnt_cpu_system_time": round(uptime * 0.001, 6),

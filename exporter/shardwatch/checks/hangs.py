@@ -17,10 +17,7 @@ _PILING_UP = 5
 class Reading(NamedTuple):
     writes: Writes
     load: Load
-
-    @property
-    def waiting(self) -> float:
-        return self.load.in_progress or 0
+    in_progress: float
 
 
 class Wait(NamedTuple):
@@ -28,23 +25,26 @@ class Wait(NamedTuple):
 
     first: Reading
     latest: Reading
+    fewest: float  # ever in progress: some clients keep a request open for good
 
 
-def _continues(wait: Wait, now: Reading) -> bool:
-    before = wait.latest.writes
-    nothing_written = (before.attempted, before.progress) == (now.writes.attempted, now.writes.progress)
-    return nothing_written and now.waiting >= wait.latest.waiting
+def _after(old: Wait | None, now: Reading) -> Wait:
+    if old is None:
+        return Wait(now, now, now.in_progress)
+    before = old.latest
+    nothing_written = (before.writes.attempted, before.writes.progress) == (now.writes.attempted, now.writes.progress)
+    continues = nothing_written and old.fewest < before.in_progress <= now.in_progress
+    return Wait(old.first if continues else now, now, min(old.fewest, now.in_progress))
 
 
 @tracker(dict[str, Wait]())
 def waits(last: dict[str, Wait], cluster: Cluster, _: History) -> dict[str, Wait]:
-    """By master, for those that have taken writes and have requests in progress."""
-    now = {}
-    for each in cluster.instances:
-        if each.writes and each.load and each.writes.attempted and (each.load.in_progress or 0) >= _FEWEST_WAITING:
-            old, reading = last.get(each.name), Reading(each.writes, each.load)
-            now[each.name] = Wait(old.first if old and _continues(old, reading) else reading, reading)
-    return now
+    """By master."""
+    return {
+        each.name: _after(last.get(each.name), Reading(each.writes, each.load, each.load.in_progress))
+        for each in cluster.instances
+        if each.writes and each.load and each.load.in_progress is not None
+    }
 
 
 @check(
@@ -71,17 +71,22 @@ def waits(last: dict[str, Wait], cluster: Cluster, _: History) -> dict[str, Wait
 )
 def requests_hanging(instance: Instance, view: View) -> Result:
     """Seconds for which requests have been in progress on a master, while no write ended and little else did."""
-    was_open = instance.subject in view.open
+    opened = view.open.get(instance.subject)
     if (wait := view.history[waits].get(instance.name)) is None:
-        if was_open and instance.read_only is None:
-            return Unknown(view.cluster.why_unknown("details"))
-        return WELL if was_open else NOT_APPLICABLE
-    first, latest = wait
-    is_idle = latest.load.requests - first.load.requests <= _OUR_OWN
-    if not (is_idle or latest.waiting - first.waiting >= _PILING_UP or was_open):
+        return Unknown(view.cluster.why_unknown("details")) if opened and instance.read_only is None else NOT_APPLICABLE
+    first, latest, fewest = wait
+    if opened and isinstance(at_opening := opened.get("fewest"), float | int):
+        fewest = min(fewest, at_opening)
+    waiting = latest.in_progress - fewest
+    if waiting < _FEWEST_WAITING or not latest.writes.attempted:
         return WELL
-    seconds = latest.writes.at - first.writes.at
-    known = view.open.get(instance.subject, {}).get("value")
-    if isinstance(known, float | int) and seconds < known:
-        return Unknown("its requests in progress have not been watched for long enough")
-    return Measure(seconds, {"waiting": latest.waiting})
+    facts = {"waiting": waiting, "fewest": fewest, "progress": latest.writes.progress, "since": first.writes.at}
+    if (
+        opened
+        and opened.get("progress") == latest.writes.progress
+        and isinstance(since := opened["since"], float | int)
+    ):
+        return Measure(latest.writes.at - since, {**facts, "since": since})
+    is_idle = latest.load.requests - first.load.requests <= _OUR_OWN
+    is_piling_up = latest.in_progress - first.in_progress >= _PILING_UP
+    return Measure(latest.writes.at - first.writes.at, facts) if is_idle or is_piling_up else WELL

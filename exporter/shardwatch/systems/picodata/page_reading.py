@@ -35,10 +35,18 @@ def page_reading(at: float, page: MetricsPage, size: int, version: str) -> PageR
         size,
         memory=_memory(page, "tnt_slab"),
         system_memory=_memory(page, "tnt_slab_system"),
-        load=Load(at, sum(count for _, count in served), attempted, page.value("tnt_net_requests_current")),
+        load=Load(at, sum(count for _, count in served), attempted, _in_progress(page)),
         requests=_requests(at, page, version),
         writes=None if lsn is None else Writes(at, attempted, refused, lsn),
     )
+
+
+def _in_progress(page: MetricsPage) -> float | None:
+    """A replica's subscription is a request that never ends, so those are left out."""
+    if (current := page.value("tnt_net_requests_current")) is None:
+        return None
+    links = page.samples.get("tnt_replication_status", ())
+    return max(current - sum(labels.get("stream") == "downstream" for labels, _ in links), 0)
 
 
 def _memory(page: MetricsPage, prefix: str) -> Memory | None:
