@@ -45,6 +45,10 @@ def test_every_alert_has_a_section_and_every_section_an_alert():
     assert {alert for folder in FOLDERS for alert in sections(folder)} == set(alerts())
 
 
+def test_no_systems_steps_retype_a_block_of_commands():
+    assert [page for page in SOURCES.glob("*/*.md") if "```" in page.read_text()] == []
+
+
 def test_a_reader_sees_no_other_systems_steps():
     for alert in alerts():
         assert "_pico_" not in runbook(alert, "citus") + runbook(alert, "vshard"), alert
