@@ -106,6 +106,27 @@ def test_a_page_that_is_kept_from_poll_to_poll_is_the_one_that_would_be_written_
         assert {name for name in kept if kept[name] != fresh[name]} <= {"finding_text"}
 
 
+def test_a_poll_without_news_changes_only_its_own_times():
+    snapshot, metrics = recorded("citus/healthy"), ClusterMetrics()
+    later = replace(snapshot, taken=snapshot.taken + 5, seconds=0.002)
+    before, after = metrics.render(snapshot), metrics.render(later)
+    assert after == ClusterMetrics().render(later)
+    assert {name for name in after if after[name] is not before[name]} == {
+        "poll_timestamp_seconds",
+        "poll_duration_seconds",
+    }
+
+
+def test_a_page_made_from_an_earlier_one_is_the_same_as_clusters_change_come_and_go():
+    names = ["citus/healthy", "picodata/all-down", "picodata/odd-names", "vshard/bucket-lost"]
+    a, b, c, d = (ClusterMetrics().render(story(name)[1 if "down" in name else 0]) for name in names)
+    page = None
+    for clusters in ([a, b], [a, c], [c, a], [b, b], [a, b, d], [d], [], [a]):
+        page = Page(clusters, page)
+        assert gzip.decompress(page.gzipped) == page.plain == Page(clusters).plain
+        assert page.plain.count(b"# HELP") == len({name for cluster in clusters for name in cluster})
+
+
 def test_gzip_holds_the_same_page_for_many_small_clusters():
     snapshot = recorded("citus/healthy")
     named = (replace(snapshot, settings=replace(snapshot.settings, name=f"shop-{number}")) for number in range(30))

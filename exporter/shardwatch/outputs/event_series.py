@@ -19,6 +19,9 @@ class EventSeries:
     def __init__(self) -> None:
         self._recent: list[Event] = []
 
+    def any_expired(self, now: float) -> bool:
+        return bool(self._recent) and now - self._recent[0].time >= _SHOWN_FOR
+
     def samples(self, snapshot: Snapshot) -> list[Sample]:
         new = (event for event in snapshot.events if event.kind not in _OF_OUR_SIGHT and event.severity != "info")
         recent = [event for event in (*self._recent, *new) if snapshot.taken - event.time < _SHOWN_FOR]

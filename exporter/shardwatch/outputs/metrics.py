@@ -28,6 +28,7 @@ for _module in pkgutil.iter_modules(outputs.__path__):
 GAUGES.sort(key=lambda gauge: gauge.name)  # whichever module was imported first
 
 _SAMPLES_AT_A_TIME = 256
+_OF_EVERY_POLL = [gauge for gauge in GAUGES if gauge.name in ("poll_timestamp_seconds", "poll_duration_seconds")]
 
 FAMILIES: Mapping[str, Family] = {
     **{gauge.name: Family(gauge.help, gauge.labels) for gauge in GAUGES},
@@ -71,12 +72,23 @@ class ClusterMetrics:
     def __init__(self, external_url: str = "") -> None:
         self._findings = finding_series.FindingSeries(external_url)
         self._events = event_series.EventSeries()
+        self._last: tuple[Snapshot, dict[str, Section]] | None = None
         self._finding_sections: tuple[object, dict[str, Section]] = (None, {})
         self._written: dict[str, tuple[list[Sample], Section]] = {}
         self._selected: tuple[object, Selection] = (None, Selection(frozenset()))
         self._sizes: tuple[object, dict[str, Section]] = (None, {})
 
     def render(self, snapshot: Snapshot) -> dict[str, Section]:
+        if self._last and _brought_no_news(snapshot, self._last[0]) and not self._events.any_expired(snapshot.taken):
+            sections = self._last[1].copy()
+            for gauge in _OF_EVERY_POLL:
+                sections[gauge.name] = _with_values(sections[gauge.name], gauge.sample(snapshot))
+        else:
+            sections = self._render_all(snapshot)
+        self._last = snapshot, sections
+        return sections
+
+    def _render_all(self, snapshot: Snapshot) -> dict[str, Section]:
         cluster, diagnosis = snapshot.cluster, snapshot.diagnosis
         samples: dict[str, list[Sample]] = {
             **{gauge.name: list(gauge.sample(snapshot)) for gauge in GAUGES if gauge.always or not cluster.failure},
@@ -128,6 +140,12 @@ class ClusterMetrics:
         if (basis := ([tier.sizes for tier in tiers], kept)) != self._sizes[0]:
             self._sizes = basis, {name: _section_of(cluster, name, each) for name, each in size_samples(tiers, kept)}
         return self._sizes[1]
+
+
+def _brought_no_news(snapshot: Snapshot, last: Snapshot) -> bool:
+    """Such a poll hands on the last snapshot's own parts, with new times."""
+    same_findings = snapshot.open_findings is last.open_findings
+    return snapshot.diagnosis is last.diagnosis and same_findings and not snapshot.events
 
 
 def _section_of(cluster: str, name: str, samples: Iterable[Sample]) -> Section:
