@@ -108,6 +108,27 @@ def test_a_smart_shutdown_waits_for_our_session_alone(sick, watch, monkeypatch):
     watch.sees()
 
 
+def test_a_recovery_that_takes_long(sick, watch):
+    gate = sick.home / "go-on"
+    sick.set("hot_standby", "off")
+    sick.set("restore_command", f"for n in $(seq 600); do [ -e {gate} ] || sleep 0.2; done; false")
+    sick.crash()
+    (sick.data / "recovery.signal").touch()
+    (starting := threading.Thread(target=sick.start)).start()
+    try:
+        eventually(
+            lambda: (
+                "Let a recovery finish" in watch.sees("ReplicasetOffline", "InstanceOffline")["ReplicasetOffline"].fix
+            )
+        )
+    finally:
+        gate.touch()
+        starting.join()
+    sick.sql("ALTER SYSTEM RESET ALL")
+    sick.restart()
+    watch.sees()
+
+
 def test_the_postmaster_hangs_while_our_session_works(shards, sick, monkeypatch):
     with watching(*shards[:2], timeout=1, checks=CHECKS | {"InstanceStalling": Tuning(enabled=False)}) as watch:
         watch.sees()

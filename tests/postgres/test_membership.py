@@ -7,6 +7,7 @@ from shardwatch.addresses import Endpoint
 from shardwatch.memory import Notes
 from shardwatch.settings import ClusterSettings
 from shardwatch.systems.postgres import queries
+from shardwatch.systems.postgres.standby_memory import accept
 from shardwatch.transports.recording import Viewpoint
 
 SHARDS = 26110, 26111, 26120, 26121  # of postgres/fdw: two primaries, each followed by its standby
@@ -170,6 +171,17 @@ async def test_the_only_seed_is_dead_at_a_restart():
     silence(recording, 0, "worker1-a")
     snapshot = await last_look(recording, 26010, notes=notes)
     assert [i.address for i in snapshot.cluster.instances if not i.reachable] == ["127.0.0.1:26010"]
+
+
+async def test_a_former_primary_that_we_found_by_ourselves_is_down_until_that_is_accepted():
+    notes = Notes()
+    before = await last_look(recorded("postgres/fdw", 0, 0), 26111, notes=notes)
+    recording = recorded("postgres/fdw", 2, 2, 2)
+    for frame in range(3):
+        change(server(recording, frame, "shard1-b"), queries.INSTANCE, standby="f", timeline="2", sync_names="")
+    assert ("InstanceOffline", "127.0.0.1:26110") in found(await last_look(recording, 26111, notes=notes))
+    await accept(notes, before.name, "127.0.0.1:26111")
+    assert found(await last_look(recording, 26111, notes=notes)) == set()
 
 
 async def test_a_new_cluster_at_an_old_address_starts_clean():

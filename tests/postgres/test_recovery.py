@@ -120,6 +120,14 @@ async def test_a_failover_that_would_lose_over_30_seconds_is_found_and_stays_ove
     assert "FailoverWouldLoseData" not in dict(found(await last_look(recorded("citus/standby-down", 4), notes=notes)))
 
 
+@pytest.mark.parametrize(("age", "reasons"), [(400_000_000, []), (2_000_000_000, ["multixact"])])
+async def test_multixact_ids(age, reasons):
+    recording = recorded("citus/healthy", 0)
+    ids = {"xid_database": "bank", "xid_age": 200_000_000, "multixact_database": "bank", "multixact_age": age}
+    reply(server(recording, 0, "worker1-a"), queries.IDS, ids)
+    assert [each.labels["reason"] for each in (await last_look(recording)).findings] == reasons
+
+
 async def test_an_archive_that_is_catching_up_is_behind_but_not_failing():
     recording = recorded("citus/archive-failing", 2)
     change(server(recording, 0, "worker1-a"), queries.ARCHIVER, since_success="0.5")

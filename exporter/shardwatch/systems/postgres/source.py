@@ -130,7 +130,8 @@ class Postgres:
             return []
         unread = [g.name for g in groups if g.name not in reports and patroni_scope(g, self._members.known)]
         what = f"No address under patroni in the config leads to the API of {listing(unread)}, so a pause goes unseen."
-        return [Gap("patroni", what, "Start Patroni there, or add the address of its REST API.")] if unread else []
+        fix = "Start Patroni there, or add the address of its REST API. With tls, a plain one needs allow_plain_http."
+        return [Gap("patroni", what, fix)] if unread else []
 
     async def _retain(self, groups: Sequence[Group], servers: Probes) -> None:
         self._prober.retain(servers)
