@@ -49,7 +49,7 @@ def check_at_two_sizes(tables=100, shards_of_each=128):
 
 
 def cost_on_a_worker(shards=67_200):
-    """One of two workers of a cluster with twice as many shards: each query's CPU seconds, and the backend's MiB.
+    """One of two workers of a cluster with twice as many shards: each query's CPU seconds, and the backend's peak MiB.
 
     Our queries find shards by their names, so plain tables stand in for them, which are far quicker to make.
     """
@@ -65,13 +65,14 @@ def cost_on_a_worker(shards=67_200):
             before = cpu_seconds(pid)
             backend.execute(request.text)
             seconds[request.name] = cpu_seconds(pid) - before
-        return seconds, memory_mib(pid, "RssAnon"), memory_mib(pid, "VmHWM")
+        # The rest of its peak is the server's shared memory and its program, which all backends have in common.
+        return seconds, memory_mib(pid, "VmHWM") - memory_mib(pid, "RssShmem") - memory_mib(pid, "RssFile")
 
 
 if __name__ == "__main__":
     for shards, (cpu, memory) in zip(("64", "12,800"), check_at_two_sizes(), strict=True):
         print(f"check at {shards} shards: {cpu:.2f} s of CPU, {memory:.1f} MiB", flush=True)
-    seconds, private, peak = cost_on_a_worker()
-    print(f"a worker's backend at 134,400 shards: {private:.0f} MiB of its own, {peak:.0f} MiB at the peak with shared")
+    seconds, peak = cost_on_a_worker()
+    print(f"a worker's backend at 134,400 shards: at most {peak:.0f} MiB of its own")
     for name, cpu in seconds.items():
         print(f"{name}: {cpu:.2f} s of CPU")

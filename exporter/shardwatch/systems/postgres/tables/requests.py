@@ -3,13 +3,17 @@
 from shardwatch.transports import Sql
 from shardwatch.transports.allow_list import only
 
-MOST_MEASURED = 2_000
+_MOST_MEASURED = 1_000
 USER_SCHEMA = "n.nspname !~ '^(pg_|information_schema$)'"
 _USER_TABLE = f"c.relkind = 'r' AND {USER_SCHEMA}"
 # An extension's own tables depend on it, and so do the tables that Citus distributes.
 _NOT_OF_AN_EXTENSION = """NOT EXISTS (
     SELECT FROM pg_depend d
     WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refclassid = 'pg_extension'::regclass)"""
+# Always true. From version 15 a backend keeps a copy of each table's statistics that it reads, unless it is told not to.
+_KEEP_NO_STATISTICS = """(
+    SELECT CASE WHEN current_setting('stats_fetch_consistency', true) IS NULL THEN ''
+    ELSE set_config('stats_fetch_consistency', 'none', true) END) IS NOT NULL"""
 
 
 def with_sizes(condition: str) -> str:
@@ -24,9 +28,9 @@ def with_sizes(condition: str) -> str:
         SELECT c.oid, n.nspname, c.relname, c.relkind, c.relpages, c.reltoastrelid,
             c.reltuples::bigint AS analyzed_rows, pg_stat_get_live_tuples(c.oid) AS live_rows
         FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE {condition}
+        WHERE {condition} AND {_KEEP_NO_STATISTICS}
     ), measured AS (
-        SELECT oid FROM chosen ORDER BY live_rows > 1.2 * analyzed_rows + 1000 DESC, oid LIMIT {MOST_MEASURED}
+        SELECT oid FROM chosen ORDER BY live_rows > 1.2 * analyzed_rows + 1000 DESC, oid LIMIT {_MOST_MEASURED}
     )
     SELECT nspname::text AS schema, relname::text AS name, relkind, analyzed_rows, live_rows,
         CASE WHEN oid NOT IN (TABLE measured) THEN current_setting('block_size')::bigint * (

@@ -11,7 +11,7 @@ from shardwatch.transports import Row
 TEXT_SETTINGS = ("server_encoding", "lc_collate")
 QUERY_SETTINGS = (*TEXT_SETTINGS, "TimeZone", "DateStyle", "default_transaction_isolation")
 
-_NAMES_OF_UTC = frozenset({"utc", "uct", "gmt", "gmt0", "gmt+0", "gmt-0", "greenwich", "universal", "zulu"})
+_NAMES_OF_UTC = frozenset({"utc", "utc0", "uct", "gmt", "gmt0", "gmt+0", "gmt-0", "greenwich", "universal", "zulu"})
 
 
 class Setup(NamedTuple):
