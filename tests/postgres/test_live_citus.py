@@ -220,9 +220,11 @@ def test_a_worker_keeps_the_coordinator_s_old_address(citus, watch):
 def test_a_worker_is_disabled_with_its_shards_on_it(citus, watch):
     citus.coordinator.sql("UPDATE pg_dist_node SET isactive = false WHERE groupid = 2")
     assert error_of(citus.coordinator, "SELECT count(*) FROM accounts")
-    assert finds(watch, "ReplicasetOffline", "critical").subject.replicaset == "group-2"
-    citus.coordinator.sql("UPDATE pg_dist_node SET isactive = true WHERE groupid = 2")
+    finding = finds(watch, "ReplicasetOffline", "critical")
+    assert finding.subject.replicaset == "group-2"
+    follow(finding, commands.ACTIVATE_NODE, citus.coordinator)
     watch.sees()
+    assert citus.is_whole()
 
 
 def test_a_worker_stops_admitting_the_other_nodes(citus, watch):

@@ -3,7 +3,7 @@
 import pytest
 
 from postgres.advice import follow
-from postgres.citus_servers import BY_HAND, ROWS, citus_cluster, ends, error_of, finds, why_not_remove
+from postgres.citus_servers import BY_HAND, ROWS, SETTINGS, citus_cluster, ends, error_of, finds, why_not_remove
 from postgres.servers import USER, watching
 from programs import eventually
 from shardwatch.systems.postgres.citus import commands
@@ -90,6 +90,26 @@ def test_a_transaction_of_the_second_database_gets_its_verdict_there(citus, watc
     follow(finding, commands.RECOVER_TRANSACTIONS, citus.coordinator, "crm")
     watch.sees()
     citus.one.sql("DROP TABLE witness", database="crm")
+
+
+def test_a_worker_that_only_the_second_database_has_is_watched_too(citus):
+    citus.spare.create(SETTINGS).sql("CREATE DATABASE crm")
+    citus.spare.sql("CREATE EXTENSION citus", database="crm")
+    address = f"'127.0.0.1', {citus.spare.port}"
+    citus.coordinator.sql(f"SELECT citus_add_node({address})", "SELECT citus_rebalance_start()", database="crm")
+    citus.finish_moving("crm")
+    with watching(citus.coordinator) as watch:
+        watch.sees()
+        assert "could not be read in database crm" in why_not_remove(watch, "group-2")
+        citus.spare.grant()
+        eventually(lambda: watch.look().cluster.tiers[0].owned.get("crm/group-3"))
+        watch.sees()
+        citus.spare.crash()
+        assert finds(watch, "ReplicasetOffline", "critical").subject.replicaset == "crm/group-3"
+    citus.spare.start()
+    citus.coordinator.sql(f"SELECT citus_drain_node({address}, 'block_writes')", database="crm")
+    citus.finish_moving("crm")
+    citus.coordinator.sql(f"SELECT citus_remove_node({address})", database="crm")
 
 
 def test_a_clone_is_a_standby_of_its_worker(citus):

@@ -10,6 +10,7 @@ LIST_NODES = Command(
     "sql",
     "SELECT groupid, nodename, nodeport, noderole, isactive, metadatasynced FROM pg_dist_node ORDER BY groupid",
 )
+ACTIVATE_NODE = Command("activate_node", "sql", "SELECT citus_activate_node({host:sql}, {port:integer})")
 SYNC_METADATA = Command("sync_metadata", "sql", "SELECT start_metadata_sync_to_node({host:sql}, {port:integer})")
 
 _MOVE_ROW = "SELECT citus_update_node(nodeid, {}) FROM pg_dist_node WHERE (nodename, nodeport) = ({})"

@@ -92,7 +92,8 @@ def take_census(shard_map: ShardMap, held: Held, leftovers: Collection[tuple[str
         f"{prefix}{shard_map.tables[shard].shard_label(shard)} on {group}"
         for group, sizes in held.items()
         for shard in sorted(sizes.keys() - placed.get(group, set()))
-        if (group, shard) not in explained
+        # A node that was disabled keeps its copies of reference tables, until Citus replaces them.
+        if (group, shard) not in explained and shard_map.tables[shard].kind is not Kind.REFERENCE
     )
     all_read = placed.keys() <= held.keys()
     strays_are_known = all_read if not stray else leftovers is not None

@@ -15,7 +15,7 @@ from shardwatch.systems.postgres.citus.state import DatabaseState, Metadata
 from shardwatch.systems.postgres.layout import COORDINATOR, Client, Group, Node, Probes, primaries
 from shardwatch.systems.postgres.tables.requests import DATABASES
 from shardwatch.systems.scheduler import EVERY_POLL, Read, Scheduler
-from shardwatch.transports import PortClosed, Row, Unsupported
+from shardwatch.transports import LoginRefused, PortClosed, Row, Unsupported
 
 _PERIODS_WITHOUT_CITUS = 10  # of sizes_interval, between looks into a database that shows no sign of it
 
@@ -95,7 +95,13 @@ class OtherDatabase:
                 return None
             shared = [group for group in groups if all(group.name != own.name for own in self.own_groups)]
             database.names = await self._name_groups(metadata, shared, probes)
-            self.own_groups = self._own_groups(metadata, shared)
+            own_groups = self._own_groups(metadata, shared)
+            newcomers = {group.name: group.nodes[0].at for group in own_groups if group.nodes[0].at not in probes}
+            # Citus copies our role only to the workers of the database in which it was made.
+            replies = await database.client.ask_each(newcomers, LOCAL)
+            if any(isinstance(reply, LoginRefused) for reply in replies.values()):
+                return None
+            self.own_groups = own_groups
             state = await database.refresh(metadata, groups, probes, self.name)
             behind = await self._left_behind(state.primaries, shared, probes, usual)
         finally:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from shardwatch.model import Tier
+from shardwatch.model import Subject, Tier
 from shardwatch.model.tier import LargestBucket
 from shardwatch.systems.postgres.citus import commands
 from shardwatch.systems.postgres.citus.contents import Bucket
 from shardwatch.systems.postgres.citus.shard_map import Kind
 from shardwatch.systems.postgres.citus.state import DatabaseState
 from shardwatch.systems.postgres.citus.versions import has_background_jobs
-from shardwatch.systems.postgres.layout import COORDINATOR, Group, filled, prose
+from shardwatch.systems.postgres.layout import COORDINATOR, TIER, Group, filled, prose
 from shardwatch.text.address_facts import address_facts
 from shardwatch.text.wording import listing
 
@@ -64,6 +64,17 @@ def for_cluster(states: Sequence[DatabaseState], groups: Sequence[Group], usual:
         f"standby. Then run {swap} {_where(names)}.",
         **(_OLD_MAP if tier.census and tier.census.lost and tier.census.stray else {}),
     }
+
+
+def for_disabled_workers(state: DatabaseState, usual: str) -> dict[Subject, Mapping[str, str]]:
+    """Those that run, so that there is nothing to start."""
+    remedies: dict[Subject, Mapping[str, str]] = {}
+    for group, row in state.primaries.items():
+        if row.node.disabled and state.setups.get(group):
+            command = filled(commands.ACTIVATE_NODE, **address_facts(row.node.name))
+            step = f"It runs, but Citus marks it inactive. Unless that is intended, run {command} {_where([usual])}."
+            remedies[Subject(TIER, group)] = dict.fromkeys(("ReplicasetOffline", "InstanceOffline"), step)
+    return remedies
 
 
 def _has_a_stale_worker(state: DatabaseState) -> bool:

@@ -68,6 +68,7 @@ def survey(facts: Facts, settings: ClusterSettings, gaps: tuple[Gap, ...]) -> Su
             **remedies.for_cluster(states, facts.groups, facts.usual, tier),
             **(remedies.UNDER_PATRONI if facts.under_patroni else {}),
         },
+        remedies_by_subject=remedies.for_disabled_workers(states[0], facts.usual),
     )
 
 

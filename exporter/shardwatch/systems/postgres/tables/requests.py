@@ -10,7 +10,7 @@ _USER_TABLE = f"c.relkind = 'r' AND {USER_SCHEMA}"
 _NOT_OF_AN_EXTENSION = """NOT EXISTS (
     SELECT FROM pg_depend d
     WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refclassid = 'pg_extension'::regclass)"""
-# Always true. From version 15 a backend keeps a copy of each table's statistics that it reads, unless it is told not to.
+# Always true. From version 15 a backend keeps a copy of the statistics that it reads, unless it is told not to.
 _KEEP_NO_STATISTICS = """(
     SELECT CASE WHEN current_setting('stats_fetch_consistency', true) IS NULL THEN ''
     ELSE set_config('stats_fetch_consistency', 'none', true) END) IS NOT NULL"""
