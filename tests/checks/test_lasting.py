@@ -69,6 +69,8 @@ def forgotten(before, later):
             assert faults(later[-1])[key].since == finding.since
             continue
         name = finding.check.name
+        if name == "LoadSkew" and all(each.reachable for each in ended_at.cluster.instances):
+            continue  # a frame that is repeated shows that the requests have stopped
         [message] = {
             event.message
             for event in ended_at.events
