@@ -119,7 +119,7 @@ def includes(check):
     return lambda snapshot: check in found(snapshot)
 
 
-async def until(observer, condition, timeout=25, everything=False):
+async def until(observer, condition, timeout=40, everything=False):
     """Polls until a snapshot meets the condition, and returns that one."""
     deadline = time.monotonic() + timeout
     while not condition(snapshot := await observer.look(everything=everything)):

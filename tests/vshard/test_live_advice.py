@@ -141,14 +141,14 @@ async def test_a_master_that_is_read_only_or_disabled_and_a_router_that_is_disab
         cluster.admin("s2a", "box.cfg{read_only = false}")
 
         cluster.admin("s2a", "vshard.storage.disable()")
-        assert cluster.write(bucket)
         assert advises(await until(observer, shows("WritesRefused")), "WritesRefused", commands.ENABLE_STORAGE)
+        assert cluster.write(bucket)
         cluster.follow("s2a", commands.ENABLE_STORAGE)
         await until(observer, is_well)
 
         cluster.admin("router", "require('vshard').router.internal.routers.hot:disable()")
-        assert cluster.write(bucket)
         snapshot = await until(observer, shows("RouterFailing"))
+        assert "disabled" in cluster.write(bucket)
         assert advises(snapshot, "RouterFailing", commands.ENABLE_ROUTER, tier="hot")
         cluster.follow("router", commands.ENABLE_ROUTER, tier="hot")
         await until(observer, is_well)

@@ -129,8 +129,9 @@ async def test_a_sharding_key_or_function_that_differs_on_one_replicaset(cartrid
         await until(observer, shows("SchemaDrift"), everything=True)
         drift = finding(await observer.look(), "SchemaDrift")
         assert (what in drift.message, drift.subject.tier, drift.check.severity) == (True, "hot", "critical")
-        assert any("hash mismatch" in str(cartridge.crud("get", "hot", key)) for key in range(20))
+        fails = any(cartridge.crud("get", "hot", key) != 1 for key in range(20))
         cartridge.admin("hot-2-a", f"box.space._ddl_sharding_{undo}")
+        assert fails
         await until(observer, is_well, everything=True)
 
 

@@ -120,7 +120,7 @@ async def test_routers_that_die_start_without_vshard_or_come_back_with_another_b
     async with watching(cluster.port("router"), cluster.port("spare")) as observer:
         await until(observer, is_well)
         cluster.kill("router")
-        await until(observer, shows("InstanceUnreachable"))
+        assert "This router is down" in (await until(observer, shows("InstanceUnreachable"))).findings[0].fix
         cluster.kill("spare")
         await until(observer, shows("InstanceUnreachable", "AllRoutersDown"))
 
@@ -184,6 +184,31 @@ async def test_a_master_that_starts_on_an_empty_folder_and_so_has_lost_our_user_
         await until(observer, includes("BucketsMissing"))
 
 
+async def test_a_master_whose_disk_is_full(launch):
+    cluster = launch()
+    # With SIGXFSZ ignored, a limit on the size of files fails each write as a full disk does.
+    limit_files = """
+        local ffi = require('ffi')
+        pcall(ffi.cdef, 'void *signal(int, intptr_t); int setrlimit(int, const int64_t *);')
+        ffi.C.signal(25, 1)
+        assert(ffi.C.setrlimit(1, ffi.new('int64_t[2]', {..., -1})) == 0)
+    """
+    buckets = [cluster.first_bucket(name) for name in cluster.masters]
+
+    def while_writing(condition):
+        return lambda snapshot: [cluster.write(bucket) for bucket in buckets * 10] and condition(snapshot)
+
+    async with watching(cluster.port("router")) as observer:
+        await until(observer, while_writing(is_well))
+        cluster.admin("s2a", limit_files, 1)
+        snapshot = await until(observer, while_writing(lambda snapshot: not snapshot.ready))
+        assert finding(snapshot, "WritesRefused").subject.instance_name == "s2a"
+        cluster.admin("s2a", limit_files, -1)
+        observer.network.ahead += 120
+        await until(observer, while_writing(lambda snapshot: snapshot.ready))
+    assert cluster.lost_writes() == []
+
+
 async def test_vinyl_that_cannot_dump_holds_up_writes_until_it_can(launch):
     cluster = launch(shards=("s1",), vinyl_memory=2 * 2**20)
     cluster.admin("s1a", SCHEMA.replace("'orders', {", "'events', {engine = 'vinyl', "))
@@ -214,7 +239,8 @@ async def test_a_synchronous_space_without_its_quorum(launch):
         cluster.kill("s1b")
         await until(observer, shows("InstanceOffline"))
         cluster.start("s1b")
-        cluster.admin("s1a", f"if box.info.synchro then box.ctl.promote() end {MAKE_SYNCHRONOUS}")
+        await until(observer, is_well)
+        cluster.admin("s1a", f"if box.info.synchro then box.ctl.promote() box.ctl.wait_rw(60) end {MAKE_SYNCHRONOUS}")
         await until(observer, is_well)
         cluster.kill("s1b")
         assert cluster.write(1, timeout=5)

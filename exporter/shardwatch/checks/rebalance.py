@@ -46,7 +46,8 @@ def _is_stalled(stall: Stall, tier: Tier, now: float) -> bool:
         "{replicaset} holds {owned:count} and should hold {target:count}.",
         "At {rate:number} a second, that takes about {remaining:duration}.",
     ),
-    fix="Let the rebalance finish before loading data or changing the topology; `shardwatch wait` tells when.",
+    fix="Let the rebalance finish before loading data or changing the topology. "
+    "`shardwatch wait {cluster_address:shell}` returns when it has.",
 )
 def unbalanced_buckets(tier: Tier, view: View) -> Result:
     """Buckets left to move, while a replicaset is further from its share than the rebalancer tolerates."""

@@ -135,7 +135,7 @@ def stale_routers(router: Router, view: View) -> Result:
         "Tier {tier} served {value:count} writes while buckets moved or a router was stale.",
         "Some rows may be on the wrong replicaset, where scans see them and lookups do not.",
     ),
-    fix="Run `shardwatch audit` once the buckets have settled, and before the next change of topology.",
+    fix="Run `shardwatch audit {cluster_address:shell}` once the buckets have settled, and before the next resize.",
 )
 def writes_during_stale_routing(tier: Tier, view: View) -> Result:
     """Writes served while buckets moved or a router was stale. It starts again from 0 after six hours with none."""

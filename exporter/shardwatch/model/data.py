@@ -98,10 +98,15 @@ class Sizes:
     read_within: float = 0.0  # seconds between the reads of the first master and the last
 
     @cached_property
-    def totals(self) -> Mapping[str, tuple[float, ...]]:
-        """`TableSizes.figures` of each replicaset, summed over the tables that are known there."""
+    def totals(self) -> Mapping[str, tuple[float | None, ...]]:
+        """`TableSizes.figures` of each replicaset, summed over the tables that are known there. None if none is."""
         if not self.tables:
             return dict.fromkeys(self.replicasets, (0, 0, 0))
         by_figure = zip(*(table.figures for table in self.tables), strict=True)
-        sums = [[sum(filter(None, column)) for column in zip(*tables, strict=True)] for tables in by_figure]
+        sums = [list(map(_known_sum, zip(*tables, strict=True))) for tables in by_figure]
         return dict(zip(self.replicasets, zip(*sums, strict=True), strict=True))
+
+
+def _known_sum(figures: tuple[float | None, ...]) -> float | None:
+    total = sum(filter(None, figures))
+    return total if total or figures.count(None) < len(figures) else None

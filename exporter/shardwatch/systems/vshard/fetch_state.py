@@ -55,7 +55,7 @@ class StateFetcher:
         fetch = partial(_fetch_state, self._network, at, last, brief=brief)
         if last and last.info and not self._all_roles.due(at):
             answer = await fetch(all_roles=False)
-            if answer.process != last.process:
+            if (answer.process, answer.function) != (last.process, last.function):
                 self._all_roles.invalidate(at)
         else:
             outcome = await self._all_roles.run(partial(fetch, all_roles=True), at)
@@ -114,35 +114,35 @@ async def _fetch_state(network: Network, at: Endpoint, last: Answer | None, *, a
         answer = Answer(at, network.now(), state, Function.CURRENT)
     elif isinstance(state, State):
         answer = Answer(at, started, state, Function.OLD, prefix=last.prefix if last else "_G.")
-        answer = await _with_stock_calls(network, answer, _vshard_calls(usual, lists_cluster=not brief))
+        answer = await _with_stock_calls(network, answer, _vshard_calls(usual, state, lists_cluster=not brief))
     elif isinstance(state, ServerError | BadReply):
         answer = Answer(at, started, errors={FUNCTION: state}, prefix=last.prefix if last else "_G.")
         # Without any function, only vshard.storage.info tells whether a replicaset is locked.
-        answer = await _with_stock_calls(network, answer, _vshard_calls(usual, lists_cluster=all_roles or not brief))
+        calls = _vshard_calls(usual, State(), lists_cluster=all_roles or not brief)
+        answer = await _with_stock_calls(network, answer, calls)
     else:
         return Answer(at, started, errors={"box.info": state})
     seconds = answer.time - started if last and last.info else None
     return replace(answer, seconds=seconds, served_writes=_served_writes(answer, last))
 
 
-def _vshard_calls(usual: Answer | None, *, lists_cluster: bool) -> list[str]:
+def _vshard_calls(usual: Answer | None, told: State, *, lists_cluster: bool) -> list[str]:
     """With no `usual` answer to go by, it may be a storage, a router or both."""
-    as_storage = lists_cluster and (usual is None or usual.storage or not usual.routers)
+    as_storage = lists_cluster and (usual is None or usual.storage or usual.disabled or not usual.routers)
     as_router = usual is None or usual.routers or (lists_cluster and not usual.storage)
-    return ([STORAGE_INFO] if as_storage else []) + ([ROUTER_INFO, BUCKET_COUNT] if as_router else [])
+    # In vshard 0.1.42, info() of a disabled storage or router makes it serve requests again.
+    return ([STORAGE_INFO] if as_storage and not told.disabled else []) + ([BUCKET_COUNT] if as_router else [])
 
 
 async def _with_stock_calls(network: Network, answer: Answer, vshard_calls: list[str]) -> Answer:
-    questions: list[Question[Any]] = [requests.BOX_INFO, requests.SLAB_INFO, requests.BOX_STAT]
-    questions += [requests.vshard_call(name, answer.prefix) for name in vshard_calls]
-    results, prefix = await _ask_all(network, answer.at, questions), answer.prefix
+    basics: list[Question[Any]] = [requests.BOX_INFO, requests.SLAB_INFO, requests.BOX_STAT]
+    results, prefix = await _ask_vshard(network, answer.at, basics, vshard_calls, answer.prefix)
     time = network.now()
-
-    if denied := [name for name in vshard_calls if requests.is_denial(results[name])]:
-        other = "" if prefix else "_G."
-        again = await _ask_all(network, answer.at, [requests.vshard_call(name, other) for name in denied])
-        results |= again
-        prefix = prefix if all(isinstance(result, RequestError) for result in again.values()) else other
+    # A disabled router raises an error from bucket_count(), as from any request, and is then left alone.
+    count = results.get(BUCKET_COUNT)
+    if isinstance(count, int | ServerError) and not requests.was_raised_in_lua(count):
+        more, prefix = await _ask_vshard(network, answer.at, [], [ROUTER_INFO], prefix)
+        results |= more
 
     errors = {name: result for name, result in results.items() if isinstance(result, RequestError)}
     replies = {name: result for name, result in results.items() if name not in errors}
@@ -155,6 +155,18 @@ async def _with_stock_calls(network: Network, answer: Answer, vshard_calls: list
         routers=_default_router(replies, errors),
     )
     return replace(answer, time=time, state=state, errors={**answer.errors, **errors}, prefix=prefix)
+
+
+async def _ask_vshard(
+    network: Network, at: Endpoint, others: list[Question[Any]], names: list[str], prefix: str
+) -> tuple[dict[str, Any], str]:
+    """Tries vshard's functions under their other spelling if they are denied, and gives the spelling to go on with."""
+    results = await _ask_all(network, at, [*others, *(requests.vshard_call(name, prefix) for name in names)])
+    if not (denied := [name for name in names if requests.is_denial(results[name])]):
+        return results, prefix
+    other = "" if prefix else "_G."
+    again = await _ask_all(network, at, [requests.vshard_call(name, other) for name in denied])
+    return results | again, prefix if all(isinstance(result, RequestError) for result in again.values()) else other
 
 
 async def _ask_all(network: Network, at: Endpoint, questions: list[Question[Any]]) -> dict[str, Any]:
@@ -172,8 +184,9 @@ async def _ask_all(network: Network, at: Endpoint, questions: list[Question[Any]
 def _default_router(replies: Mapping[str, Any], errors: Mapping[str, RequestError]) -> dict[str, RouterInfo]:
     if info := replies.get(ROUTER_INFO):
         return {DEFAULT_ROUTER: msgspec.structs.replace(info, bucket_count=replies.get(BUCKET_COUNT))}
-    # Before vshard 0.1.40, a disabled router raises an error from every call, even one that only returns a number.
-    if all(requests.was_raised_in_lua(errors.get(name)) for name in (ROUTER_INFO, BUCKET_COUNT)):
+    if BUCKET_COUNT in errors and any(
+        requests.was_raised_in_lua(errors.get(name)) for name in (ROUTER_INFO, BUCKET_COUNT)
+    ):
         return {DEFAULT_ROUTER: RouterInfo(replicasets=(), is_enabled=False)}
     return {}
 

@@ -56,7 +56,8 @@ def as_storage(instance: Instance, answer: Answer) -> Instance:
     writes = None
     if info and not info.ro and stat.error and info.lsn is not None:
         writes = Writes(answer.time, stat.writes, stat.error.total, info.lsn)
-    return replace(instance, load=Load(answer.time, stat.select.total + answer.served_writes), writes=writes)
+    load = Load(answer.time, stat.select.total + answer.served_writes, in_progress=answer.state.waiting)
+    return replace(instance, load=load, writes=writes)
 
 
 def write_refusal(master: Answer, *, has_sync_spaces: bool, others_serve_crud: bool) -> WriteRefusal | None:

@@ -89,7 +89,7 @@ class Members(NamedTuple):
 def match(known: Known, answers: Mapping[Endpoint, Answer], settings: ClusterSettings) -> Members:
     matcher = _Matcher(known, answers, settings)
     groups = known.groups or (KnownGroup("", DEFAULT_GROUP),)
-    shards = {group.id: tuple(map(matcher.shard, group.replicasets)) for group in groups}
+    shards = {g.id: tuple(sorted(map(matcher.shard, g.replicasets), key=lambda shard: shard.name)) for g in groups}
     storages = [member for each in shards.values() for shard in each for member in shard.members]
     others = list(matcher.other_members(storages))
 

@@ -9,6 +9,9 @@ _FAILOVER = "Change a master only through what manages your cluster: Cartridge, 
 _SAME_CONFIG = "Give it the same sharding config as the storages."
 _HUNG = "One that runs and does not answer is busy in Lua, or has reached net_msg_max: read its log."
 
+# No instance misses a router, so one that is down is only ever found unreachable.
+ROUTER_IS_DOWN = {"InstanceUnreachable": "This router is down, and its clients fail. Start {instance_name}."}
+
 REMEDIES = {
     "ReplicasetOffline": f"Start {{members}}, on the same data. {_HUNG}",
     "ReplicasetReadOnly": f"If its master is down, start it. If it runs, {commands.SHOW_ROLE} there says why it is "

@@ -263,6 +263,7 @@ class State(Struct, frozen=True):
     storage: StorageInfo | None = None
     routers: dict[Name, RouterInfo] | Empty = ()
     calls: Calls | None = None
+    waiting: Amount | None = None  # requests that seem to wait for a write
     versions: dict[str, str] | Empty | None = None
     settings: dict[str, str] | Empty | None = None
     schema_version: int | None = None

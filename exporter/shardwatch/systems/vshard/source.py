@@ -16,7 +16,7 @@ from shardwatch.systems.vshard.fetch_schemas import SchemaFetcher
 from shardwatch.systems.vshard.fetch_state import StateFetcher
 from shardwatch.systems.vshard.known import NOTE, Known
 from shardwatch.systems.vshard.members import Group, Members, match
-from shardwatch.systems.vshard.remedies import REMEDIES
+from shardwatch.systems.vshard.remedies import REMEDIES, ROUTER_IS_DOWN
 from shardwatch.systems.vshard.to_model import GroupModel
 from shardwatch.transports import Network
 
@@ -95,6 +95,7 @@ class Vshard:
             sole_witness=any(model.witnesses.none_watch for model in models),
             blind=gaps.blind_spots(contents for _, contents in groups),
             remedies=REMEDIES,
+            remedies_by_subject={subject: ROUTER_IS_DOWN for model in models for subject in model.routers_down},
         )
 
     async def _discover(self) -> _Discovered:

@@ -53,6 +53,11 @@ class GroupModel:
             if any(member.raft for member in replicaset.members)
         ]
 
+    @property
+    def routers_down(self) -> list[Subject]:
+        down = {routes.router for routes in self.tier.routes if routes.down}
+        return [member.subject for member in self.tier.members if member.name in down] if down else []
+
     @cached_property
     def witnesses(self) -> Witnesses:
         return Witnesses(self.group)

@@ -1,6 +1,8 @@
 local function map(entries) return setmetatable(entries or {}, {__serialize = 'map'}) end
 local function md5(value) return require('digest').md5_hex(require('msgpack').encode(value)) end
 
+local function schema_version() return box.info.schema_version or box.internal.schema_version() end
+
 local function sorted_keys(entries)
     local keys = {}
     for key in pairs(entries) do table.insert(keys, key) end
@@ -8,7 +10,7 @@ local function sorted_keys(entries)
     return keys
 end
 
--- Long loops call this, so that the application's requests never wait for more than 2 ms.
+-- Long loops call this, to let the application's requests through every 2 ms.
 local last_yield = 0
 local function let_others_run()
     if require('clock').monotonic() - last_yield > 0.002 then

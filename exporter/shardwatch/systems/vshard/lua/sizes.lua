@@ -43,12 +43,13 @@ end
 local probes = {} -- the latest of each space, by name
 local function foreign_rows(spaces)
     local run_end, shard_index = bucket_runs(), storage_config().shard_index or 'bucket_id'
-    local function turn(space)
+    -- Spaces with foreign rows go first, and then those that have never been probed.
+    local queue, turn = {}, {}
+    for place, space in ipairs(spaces) do
         local last = probes[space.name]
-        return not last and 1 or #last.found > 0 and 0 or last.at
+        queue[place], turn[space] = space, not last and 1 or #last.found > 0 and 0 or last.at
     end
-    local queue = table.copy(spaces)
-    table.sort(queue, function(one, other) return turn(one) < turn(other) end)
+    table.sort(queue, function(one, other) return turn[one] < turn[other] end)
 
     local deadline, kept, foreign, unprobed = require('clock').monotonic() + PROBE_SECONDS, {}, map(), {}
     for _, space in ipairs(queue) do
@@ -65,6 +66,7 @@ local function foreign_rows(spaces)
         elseif #latest.found > 0 then
             foreign[space.name] = latest.found
         end
+        let_others_run()
     end
     probes = kept
     return foreign, table.concat(unprobed, '\n')
