@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from shardwatch.advice import Facts
 from shardwatch.checks.catalogue import CATALOGUE, BlocksLoad, Check, View
-from shardwatch.checks.finding import Finding as Finding  # FORMER NAMES
-from shardwatch.checks.finding import FindingKey, most_urgent_first, worst_of_each
+from shardwatch.checks.finding import Finding, FindingKey, most_urgent_first, worst_of_each
 from shardwatch.checks.history import History
 from shardwatch.checks.results import GaveWay, Measure, Result, Unknown
 from shardwatch.checks.scopes import CLUSTER, TABLE, Scope
