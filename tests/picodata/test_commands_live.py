@@ -6,6 +6,7 @@ The tests share one cluster, and each leaves it healthy, with every row that was
 import itertools
 import os
 import resource
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import psycopg
@@ -259,6 +260,23 @@ def test_an_instance_that_is_out_of_descriptors_is_named_although_our_connection
         resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
     assert replica in gap.message
     assert "file descriptors" in gap.fix
+    scene.assert_mended()
+
+
+def test_writes_that_hang_on_a_master(scene):
+    master = scene.master("default_2")
+    hold = """rawset(_G, 'held', true)
+        box.space.orders:before_replace(function() while held do require('fiber').sleep(0.1) end end)"""
+    scene.cluster.lua(hold, on=master)
+    with ThreadPoolExecutor(3) as writers:
+        try:
+            for _ in range(3):
+                writers.submit(scene.write)
+            assert scene.until("RequestsHanging").subject.instance_name == master
+        finally:
+            scene.cluster.lua(
+                "held = false local s = box.space.orders s:before_replace(nil, s:before_replace()[1])", master
+            )
     scene.assert_mended()
 
 
