@@ -138,6 +138,13 @@ async def test_with_no_router_our_own_word_makes_an_outage_unless_it_may_be_our_
     assert ("ReplicasetOffline" in found(await scene.look(2))) == is_outage
 
 
+async def test_an_address_that_is_neither_router_nor_storage_is_named():
+    scene = Scene(made_up_vshard(), ["router-1", "storage-1-1"])
+    del scene.replies("state", "router-1")[0]["routers"]
+    (only,) = (await scene.look(2)).findings
+    assert "vshard is not configured on router-1" in only.message
+
+
 async def test_a_disabled_router_of_an_older_vshard_refuses_even_to_describe_itself():
     scene = Scene("classic-healthy")
     for name in ("vshard.router.info", "vshard.router.bucket_count"):

@@ -9,7 +9,7 @@ from shardwatch.systems import failure_of
 from shardwatch.systems.vshard.answers import Answer, Function
 from shardwatch.systems.vshard.commands import GRANTS
 from shardwatch.systems.vshard.fetch_contents import Contents
-from shardwatch.systems.vshard.members import Group, Member
+from shardwatch.systems.vshard.members import Group, Member, Router
 from shardwatch.systems.vshard.requests import BUCKET_COUNT, FUNCTION, ROUTER_INFO, STORAGE_INFO, is_denial
 from shardwatch.text.wording import listing
 from shardwatch.transports import BadReply, LoginRefused, RequestError, ServerError
@@ -52,8 +52,16 @@ def gaps(groups: Sequence[tuple[Group, Contents]], weights: Mapping[str, float])
     if without and not all(shard.name in weights or shard.key in weights for shard in shards):
         what = f"{FUNCTION}, which gives weights and sizes, cannot be called on {listing(without)}."
         yield Gap("function", what, f"{_SET_UP} Or give every replicaset's weight under weights in the config.")
+    if idle := [router.member.name for group, _ in groups for router in group.routers if _has_no_role(router)]:
+        what = f"vshard is not configured on {listing(idle)}."
+        yield Gap("address", what, "If that is a router, read its log. If not, take it out of the addresses.")
     if hidden := [shard.name for shard in shards if not any(member.at for member in shard.members)]:
         yield Gap("address", f"No TCP address is known for {listing(hidden)}.", "Add a router to the addresses.")
+
+
+def _has_no_role(router: Router) -> bool:
+    answer = router.member.answer
+    return not router.was_a_router and answer is not None and answer.function is Function.CURRENT and not answer.roles
 
 
 def other_cluster(strangers: Sequence[Endpoint]) -> Iterator[Gap]:

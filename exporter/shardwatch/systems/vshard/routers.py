@@ -154,7 +154,7 @@ def _is_down(router: Router, group: Group) -> bool | None:
         return None
     error = router.member.answer.unreachable
     if error is None:
-        return False
+        return False if router.was_a_router else None
     if router.was_a_router and isinstance(error, PortClosed):
         return True
     calls = [answer.state.calls for shard in group.shards for answer in shard.answers[:1]]
