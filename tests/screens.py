@@ -26,7 +26,9 @@ def panels(dashboard):
 
 def page(snapshot, name):
     """The metrics of a poll that ended 3 s ago, under this cluster name."""
-    return page_of(replace(snapshot, settings=replace(snapshot.settings, name=name), taken=NOW - 3, seconds=0.25))
+    findings = tuple(replace(finding, since=NOW - 60) for finding in snapshot.open_findings)
+    settings = replace(snapshot.settings, name=name)
+    return page_of(replace(snapshot, settings=settings, open_findings=findings, events=(), taken=NOW - 3, seconds=0.25))
 
 
 @contextlib.contextmanager
