@@ -1,7 +1,7 @@
 """When polls start: spread over the interval, outages first, and less often when the process cannot keep up."""
 
 import asyncio
-import itertools
+from collections import Counter
 
 import pytest
 
@@ -10,12 +10,12 @@ from shardwatch.polling.timetable import Timetable, phase_of
 from shardwatch.polling.turns import FIRST_POLLS_AT_ONCE, Load, Turns
 
 
-@pytest.mark.parametrize("clusters", [10, 1500])
+@pytest.mark.parametrize("clusters", [200, 1500])
 def test_the_polls_of_a_fleet_are_spread_over_the_interval_also_after_a_stall(clusters):
     for began in (0, 1000):
-        due = sorted(Timetable(5, phase_of(n), now=0).next_poll(began, began) for n in range(clusters))
-        gaps = [later - earlier for earlier, later in itertools.pairwise(due)]
-        assert 5 / clusters / 3 < min(gaps) <= max(gaps) < 5 / clusters * 2
+        bursts = Counter(Timetable(5, phase_of(n), now=0).next_poll(began, began) for n in range(clusters))
+        assert len(bursts) == 20
+        assert max(bursts.values()) <= clusters / 20 + 2
 
 
 def test_a_poll_that_starts_a_little_late_does_not_move_the_next():

@@ -3,6 +3,7 @@
 import math
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+_BURSTS_AN_INTERVAL = 20  # polls that run together find the CPU's caches warm, and cost much less
 _LEAST_LATENESS = 1.0
 _AFTER_A_NEEDLESS_POLL = 60.0
 
@@ -17,7 +18,8 @@ class Timetable:
 
     def __init__(self, interval: float, phase: float, now: float) -> None:
         self._interval = interval
-        self._origin = now + phase * interval
+        burst = interval / _BURSTS_AN_INTERVAL
+        self._origin = (now + phase * interval) // burst * burst
         self._no_early_poll_until = now
 
     def next_poll(self, began: float, ended: float) -> float:
