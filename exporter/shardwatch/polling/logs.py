@@ -41,7 +41,8 @@ def logging_to_stderr(level: str, form: str) -> Iterator[None]:
         processors.JSONRenderer() if form == "json" else logfmt,
         write,  # type: ignore[list-item]  # after a renderer, a processor is given text
     ]
-    structlog.configure(processors=steps, wrapper_class=structlog.make_filtering_bound_logger(level))
+    filtering = structlog.make_filtering_bound_logger(level)
+    structlog.configure(processors=steps, wrapper_class=filtering, cache_logger_on_first_use=True)
     logging.basicConfig(handlers=[_LibraryLines()], level=logging.WARNING)
     logging.captureWarnings(True)
     try:
