@@ -91,7 +91,7 @@ def _(lab, shard):
         yield lab.places(shard)
 
 
-@fault("a master stalls for 3 s in every 3.2")
+@fault("a master stalls for 3 s in every 3.2", comes_and_goes=True)
 def _(lab, shard):
     master = lab.master(shard)
 
@@ -103,7 +103,7 @@ def _(lab, shard):
         yield lab.places(shard)
 
 
-@fault("a master crashes each time that it has started", may_lose_writes=True)
+@fault("a master crashes each time that it has started", may_lose_writes=True, comes_and_goes=True)
 def _(lab, shard):
     master = lab.master(shard)
 

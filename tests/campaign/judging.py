@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from shardwatch.checks import CATALOGUE
 
-# These count events over a window, and so outlast their fault on purpose.
+# These warnings count events over a window, and so outlast their fault on purpose.
 LINGERING = {"InstanceFlapping", "RaftLeaderFlapping", "WritesDuringStaleRouting"}
 _HOLDS = {(check.name, str(check.severity)): check.hold for check in CATALOGUE}
 _SAME_OUTAGE = 8.0  # failures this close together are one outage
 _AFTERGLOW = 30.0  # for how long a critical finding may outlast the failures that it is about
+_CRASH_LOOP_AFTERGLOW = 75.0  # only a minute without a crash shows that a loop has ended
 
 
 class Limits(NamedTuple):
@@ -33,7 +34,7 @@ class Poll(NamedTuple):
             each
             for each in self.findings
             if severity in (None, each["severity"])
-            and each["check"] not in but
+            and (each["check"] not in but or each["severity"] == "critical")
             and (not places or any(place in each["labels"].values() or place in each["message"] for place in places))
         ]
 
@@ -66,16 +67,19 @@ def outages(outcomes):
     ]
 
 
-def missed(outage, polls, places, limits, healed_at):
+def missed(outage, polls, places, limits, healed_at, comes_and_goes=False):
     """Broken promises about one outage: it is named, it is critical, and it does not end early."""
     if outage.seconds < limits.outage:
         return
     during = [poll for poll in polls if outage.start <= poll.at <= min(outage.end, healed_at)]
     named = next((poll for poll in during if poll.about(places) and not poll.ready), None)
     paged = next((poll for poll in during if poll.about(places, "critical")), None)
+    # A server that is back for a moment has ended one fault, until it is plain that there will be more.
+    firm_from = outage.start + limits.outage if comes_and_goes else 0
+    unnamed = [poll for poll in during if poll.at > firm_from and not poll.about(places, but=())]
     if named is None or named.at - outage.start > limits.finding_within:
         yield "no finding named the place in time, with the cluster not ready"
-    elif early := next((poll for poll in during if poll.at > named.at and not poll.about(places, but=())), None):
+    elif early := next((poll for poll in unnamed if poll.at > named.at), None):
         yield f"the finding ended after {early.at - outage.start:.0f} s, while requests still failed"
     if outage.seconds >= limits.critical_within and (paged is None or paged.at - outage.start > limits.critical_within):
         yield "requests kept failing, and nothing critical named the place"
@@ -87,8 +91,13 @@ def false_alarms(failing, polls):
         finding["check"]
         for poll in polls
         for finding in poll.about((), "critical")
-        if not any(outage.start - _SAME_OUTAGE <= poll.at <= outage.end + _AFTERGLOW for outage in failing)
+        if not any(_explains(outage, poll.at, finding["check"]) for outage in failing)
     }
+
+
+def _explains(outage, at, check):
+    afterglow = _CRASH_LOOP_AFTERGLOW if check == "InstanceFlapping" else _AFTERGLOW
+    return outage.start - _SAME_OUTAGE <= at <= outage.end + afterglow
 
 
 def notified(polls):

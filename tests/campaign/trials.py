@@ -23,6 +23,7 @@ class Scenario(NamedTuple):
     is_fault: bool
     endangers_data: bool = False  # so it may be critical although requests work
     may_lose_writes: bool = False  # as an asynchronous failover does
+    comes_and_goes: bool = False
     spoils: bool = False  # the next trial needs a new cluster
 
 
@@ -113,7 +114,7 @@ class Bench(ExitStack):
         polls, outcomes = self.polls[first_poll:], lab.workload.since(began)
         failing = judging.outages(outcomes)
         for outage in failing:
-            broken += judging.missed(outage, polls, places, limits, healed_at)
+            broken += judging.missed(outage, polls, places, limits, healed_at, scenario.comes_and_goes)
         if not scenario.endangers_data and (alarms := judging.false_alarms(failing, polls)):
             broken.append(f"critical while requests worked: {', '.join(sorted(alarms))}")
         if not scenario.is_fault and (names := judging.notified(polls)):
