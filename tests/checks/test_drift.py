@@ -1,5 +1,7 @@
 """One shard that is unlike the others, on any system."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -24,10 +26,10 @@ class Story:
     def __init__(self, impact=Impact.POSSIBLE):
         self._impact, self._history, self._open, self._now = impact, History(), (), 0.0
 
-    def poll(self, *views, after=5):
+    def poll(self, *views, after=5, changing=False):
         """The open findings on the schema, by severity."""
         self._now += after
-        drift = compare(shards(*views), impact=lambda _: self._impact)
+        drift = replace(compare(shards(*views), impact=lambda _: self._impact), changing=changing)
         self.tier = Tier("default", (), 0, drift={Aspect.SCHEMA: drift})
         cluster = Cluster(self._now, tiers=(self.tier,))
         self._history = self._history.after(cluster)
@@ -90,6 +92,12 @@ def test_a_rolling_migration_does_not_start_the_alert_s_hold_until_it_stops():
     assert story.poll(NEW, NEW, NEW, OLD, after=PATIENCE + 1)["warning"].settling  # its steps are slow
     assert not story.poll(NEW, NEW, NEW, OLD, after=PATIENCE)["warning"].settling
     assert story.poll(NEW, NEW, NEW, NEW) == {}
+
+
+def test_an_index_that_is_still_being_built_is_no_finding():
+    story = Story()
+    assert story.poll(NEW, {**NEW, INDEX: "invalid"}, changing=True) == {}
+    assert story.poll(NEW, {**NEW, INDEX: "invalid"}).keys() == {"warning"}
 
 
 def test_a_shard_that_falls_silent_is_neither_progress_nor_a_cure():

@@ -163,6 +163,42 @@ def test_ddl_through_the_coordinator_is_no_drift_but_an_index_that_failed_to_bui
     watch.sees()
 
 
+def test_an_index_that_is_being_built_is_no_drift(citus, watch):
+    with ThreadPoolExecutor() as pool, citus.two.connect() as reader:
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")  # the build waits for older snapshots
+        build = pool.submit(citus.coordinator.sql, "CREATE INDEX CONCURRENTLY slow ON accounts (note)")
+        waiting = "SELECT count(*) FROM pg_stat_progress_create_index WHERE phase = 'waiting for old snapshots'"
+        eventually(lambda: citus.two.sql(waiting) != [(0,)])
+        found = {each.check.name for each in watch.look().findings}
+        reader.execute("COMMIT")
+        build.result()
+    assert "SchemaDrift" not in found
+    assert watch.snapshot.cluster.tiers[0].drift["schema"].differences
+    citus.coordinator.sql("DROP INDEX slow")
+
+
+def test_a_stream_of_ddl_is_never_critical(citus, watch):
+    def migrate():
+        for _ in range(12):
+            citus.coordinator.sql(
+                "ALTER TABLE accounts ADD COLUMN extra int",
+                "CREATE TABLE passing (tenant int PRIMARY KEY)",
+                "SELECT create_distributed_table('passing', 'tenant')",
+                "CREATE INDEX CONCURRENTLY by_extra ON accounts (extra)",
+                "DROP TABLE passing",
+                "ALTER TABLE accounts DROP COLUMN extra",
+            )
+
+    critical = []
+    with ThreadPoolExecutor() as pool:
+        migration = pool.submit(migrate)
+        while not migration.done():
+            critical += [each.message for each in watch.look().findings if each.check.severity == "critical"]
+        migration.result()
+    assert critical == []
+    watch.sees()
+
+
 def test_a_shard_lacks_a_grant_that_the_application_needs(citus, watch):
     shard = citus.shards_on(citus.one)[0]
     citus.coordinator.sql("CREATE ROLE shop LOGIN", "CREATE ROLE analyst", "GRANT ALL ON accounts TO shop")

@@ -104,6 +104,8 @@ def _judge(tier: Tier, view: View, aspect: Aspect, least: Impact = Impact.NONE) 
     rollout, worst = view.history[rollouts][tier.name, aspect], found[0]
     if least is Impact.PROVED and tier.subject not in view.open and not set(found) & set(rollout.before):
         return Unknown("the servers are not read at one instant, so this needs a second look")
+    if drift.changing and worst.impact < Impact.PROVED and tier.subject not in view.open:
+        return Unknown("a server is still applying a change")
     settling = least is not Impact.PROVED and (drift.changing or rollout.is_under_way(view.cluster.at))
     sentence = describe(worst)
     facts = {

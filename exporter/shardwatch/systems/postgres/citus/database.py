@@ -35,6 +35,8 @@ class Database:
         members = [group for group in groups if group.name in rows or group.name == COORDINATOR]
         servers = primaries(members, probes)
         copies = await self.metadata.locals(filter(None, servers.values()), probes, metadata.local)
+        workers = _workers(rows, servers)
+        stale_maps = await self._find_stale_maps(metadata, workers, copies)
         # A node that hides its shards would seem to have lost them.
         hiding = {at for at, local in copies.items() if local.shards_hidden}
         visible = {group: None if at in hiding else at for group, at in servers.items()}
@@ -46,8 +48,6 @@ class Database:
         shards = await self.shards.refresh(now)
         compare = partial(self.shards.compare, visible)
         schema = await self._drift.schema(compare, visible, probes, metadata.local.map_digest)
-        workers = _workers(rows, servers)
-        stale_maps = {group: self._is_stale(metadata, copies.get(at) if at else None) for group, at in workers.items()}
         in_sync = {group: at for group, at in workers.items() if not rows[group].unsynced and not stale_maps[group]}
         config = await self._compare_node_lists(metadata, in_sync, copies, label)
         return DatabaseState(
@@ -61,6 +61,15 @@ class Database:
             setups=setups,
             has_secondaries=len(rows) < len(metadata.nodes),
         )
+
+    async def _find_stale_maps(
+        self, metadata: Metadata, workers: Primaries, copies: Mapping[Endpoint, Local]
+    ) -> dict[str, bool | None]:
+        """The nodes are not read at one instant, so a difference counts only if the coordinator's map stood still."""
+        stale = {group: self._is_stale(metadata, copies.get(at) if at else None) for group, at in workers.items()}
+        if any(stale.values()) and await self.metadata.read(metadata.at, writable=False) != metadata:
+            return dict.fromkeys(stale)
+        return stale
 
     def _is_stale(self, metadata: Metadata, copy: Local | None) -> bool | None:
         if copy is None or not metadata.is_the_coordinator_s:

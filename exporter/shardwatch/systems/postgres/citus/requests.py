@@ -93,7 +93,8 @@ SHARD_DIGESTS = Sql(
 )
 TABLE_DIGESTS = Sql(
     "citus_table_digests",
-    f"SELECT n.nspname AS schema, c.relname AS name, {digest(grants=True)} AS digest FROM {_DISTRIBUTED_TABLES}",
+    f"SELECT n.nspname AS schema, c.relname AS name, {digest(grants=True)} AS digest FROM {_DISTRIBUTED_TABLES} "
+    "ORDER BY c.oid",
     keep=only("schema name digest"),
     slow=True,
 )

@@ -150,6 +150,8 @@ class ShardsReader:
             self._read.invalidate()
         self._shard_lists = lists
         mismatches = find_mismatches(shard_map, coordinator, tables, servers, shards)
+        if mismatches.tables and await self._client.rows(coordinator, requests.TABLE_DIGESTS) != tables:
+            return Drift(unread=(COORDINATOR,))  # DDL came between the two reads
         admits = self._client.settings.tables.admits
         watched = {table: each for table, each in mismatches.tables.items() if admits(self._prefix + table.root)}
         drift = schema_drift(watched, await self._definitions.read(self._client, mismatches.wanted), self._prefix)
