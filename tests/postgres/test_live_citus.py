@@ -296,3 +296,13 @@ def test_a_package_is_upgraded_and_the_extension_is_not(citus, watch):
     follow(finding, commands.UPDATE_EXTENSION, citus.two)
     watch.sees()
     assert citus.is_whole()
+
+
+def test_a_coordinator_that_is_not_in_pg_dist_node_still_has_its_links_tried(citus):
+    citus.coordinator.sql(f"SELECT citus_remove_node('127.0.0.1', {citus.coordinator.port})")
+    with watching(citus.coordinator) as watch:
+        watch.sees()
+        citus.two.set("ssl", "off")
+        assert finds(watch, "NodeLinkFailing", "critical").facts["source"] == citus.coordinator.address
+        citus.two.set("ssl", "on")
+        watch.sees()

@@ -254,3 +254,20 @@ def test_shards_of_a_plain_list_are_compared_and_may_have_tables_of_their_own(ba
         assert "extension pg_trgm" in watch.sees("VersionDrift")["VersionDrift"].message
         bank.one_a.sql("ALTER EXTENSION pg_trgm UPDATE")
         watch.sees()
+
+
+def test_a_table_that_both_shards_had_is_missed_on_one_but_a_tenant_may_move(bank):
+    shards, notes = (bank.one_a, bank.two_a), Notes()
+    for shard in shards:
+        shard.sql("CREATE TABLE payments ()")
+    bank.one_a.sql("CREATE TABLE tenant_7 ()")
+    with watching(*shards, notes=notes) as watch:
+        watch.sees()
+        bank.two_a.sql("CREATE TABLE tenant_7 ()")
+        watch.sees()
+        bank.one_a.sql("DROP TABLE tenant_7, payments")
+    with watching(*shards, notes=notes) as restarted:
+        finding = restarted.sees("SchemaDrift")["SchemaDrift"]
+        assert (finding.value, finding.message.split(",")[0]) == (1, f"{bank.one_a.address} lacks table payments")
+        bank.two_a.sql("DROP TABLE payments")
+        restarted.sees()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from shardwatch.addresses import Endpoint
+from shardwatch.memory import Notes
 from shardwatch.model import Feature, Purpose, Tier
 from shardwatch.model.drift import Aspect, Drift
 from shardwatch.model.tier import Holdings
@@ -12,7 +13,7 @@ from shardwatch.systems.postgres.tables.definitions import Definitions
 from shardwatch.systems.postgres.tables.drift_reader import DriftReader
 from shardwatch.systems.postgres.tables.holdings import UNREAD, HoldingsReader, tables_phrase
 from shardwatch.systems.postgres.tables.inventory import Inventory, InventoryReader
-from shardwatch.systems.postgres.tables.peers import compare_peers
+from shardwatch.systems.postgres.tables.peers import SharedTables, compare_peers
 from shardwatch.systems.postgres.tables.setup import QUERY_SETTINGS, Setups, extension_drift, settings_drift
 from shardwatch.systems.postgres.tables.sizes import UNKNOWN_SIZE, Piece, add_up, tables_of
 from shardwatch.transports import Sql
@@ -23,11 +24,12 @@ class PlainList:
     features = frozenset({Feature.REPLICATION, Feature.RECOVERY})
     unlisted = Purpose.STORAGE
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, notes: Notes) -> None:
         self.client = client
         self._inventory = InventoryReader(client)
         self._drift = DriftReader(client)
         self._definitions = Definitions()
+        self._shared = SharedTables(notes)
         self._holdings = HoldingsReader(client)
         self._made_from: object = None
         self._survey = Survey()
@@ -44,7 +46,7 @@ class PlainList:
         setups, schema = None, None
         if len(servers) > 1:
             setups = await self._drift.setups(servers)
-            compare = partial(compare_peers, self.client, self._definitions, servers)
+            compare = partial(compare_peers, self.client, self._definitions, servers, self._shared)
             schema = await self._drift.schema(compare, servers, probes)
         if (inventory, setups, schema) != self._made_from:
             self._made_from = inventory, setups, schema

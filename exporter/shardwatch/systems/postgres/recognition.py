@@ -46,7 +46,7 @@ class Sharding:
         self._finders: dict[Endpoint, DatabaseFinder] = {}
         self._wrong_database: dict[Endpoint, Gap] = {}
         remembered = fdw.ForeignPartitions.of(self._new_client(), notes, notes.read(fdw.NOTE, fdw.Coordinator))
-        self._layout: Layout = remembered or PlainList(self._new_client())
+        self._layout: Layout = remembered or PlainList(self._new_client(), notes)
         self._last: tuple[object, Survey] = (None, Survey())
 
     def _new_client(self) -> Client:
@@ -73,7 +73,7 @@ class Sharding:
 
     async def discover(self, probes: Probes) -> Sequence[Group]:
         if isinstance(self._layout, fdw.ForeignPartitions) and self._layout.partition_map.is_empty:
-            self._change_to(PlainList(self._new_client()))
+            self._change_to(PlainList(self._new_client(), self._notes))
         # A list may turn out to be more: its coordinator was down, or had no shards yet.
         if isinstance(self._layout, PlainList):
             roles = {at: (server.standby, server.lacks_transaction_manager) for at, server in probes.items()}

@@ -109,9 +109,7 @@ class Citus:
         if self._state is None:
             return self._survey
         states = (self._state, *others)
-        reachable = {g.name: g.routed_to for g in members if g.routed_to and g.routed_to == g.primary(probes)}
-        in_service = {group: node for group, node in reachable.items() if not node.disabled}
-        links = await self._links.refresh(list(self._state.primaries), in_service, probes)
+        links = await self._links.refresh(list(self._state.primaries), _in_service(members, probes), probes)
         own_tables = await self._read_own_tables(states, members, probes)
         unread, out_of_sight = self._unread_databases(others)
         under_patroni = any(server.facts.patroni for server in probes.values())
@@ -169,3 +167,13 @@ class Citus:
             what = "The workers do not list the coordinator, and no configured address leads to it."
             gaps.append(Gap("coordinator", what, "Add the coordinator's address."))
         return tuple(gaps)
+
+
+def _in_service(groups: Sequence[Group], probes: Probes) -> dict[str, Node]:
+    """The primaries that answer us, and that Citus does not pass over."""
+    nodes = {}
+    for group in groups:
+        primary = group.primary(probes)
+        if primary and not primary.disabled and group.routed_to in (None, primary):
+            nodes[group.name] = primary
+    return nodes

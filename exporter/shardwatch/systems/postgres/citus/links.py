@@ -170,7 +170,8 @@ def _links(groups: Sequence[str]) -> Iterator[_Link]:
     workers = [group for group in groups if group != COORDINATOR]
     for place, worker in enumerate(workers):
         yield _Link(COORDINATOR, worker)
-        yield _Link(worker, COORDINATOR)
+        if COORDINATOR in groups:  # it need not be in pg_dist_node
+            yield _Link(worker, COORDINATOR)
         peers = workers[place + 1 :] + workers[:place]
         yield from (_Link(worker, peer) for peer in peers[:_PEERS_OF_A_WORKER])
 

@@ -1,8 +1,10 @@
 """Compares the tables of shards that have no coordinator's copy to go by."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from shardwatch.addresses import Endpoint
+from shardwatch.memory import Notes
 from shardwatch.model.drift import Drift, View, compare, table_item
 from shardwatch.systems.postgres.cells import flag, text
 from shardwatch.systems.postgres.layout import Client, Primaries, answered
@@ -17,6 +19,8 @@ from shardwatch.systems.postgres.tables.definitions import (
 from shardwatch.systems.postgres.tables.sizes import label_of
 from shardwatch.transports import Row
 
+_NOTE = "shared_tables.1"
+
 Digests = Mapping[str, Mapping[str, Row]]  # by group, and then by table
 
 
@@ -29,7 +33,25 @@ def relation_of(at: Endpoint, row: Row) -> Relation:
     return Relation(at, text(row, "schema"), text(row, "name"))
 
 
-async def compare_peers(client: Client, definitions: Definitions, servers: Primaries) -> Drift:
+class SharedTables:
+    """Remembers which tables were on every shard when they were first seen. No shard may be without one of those."""
+
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
+
+    def among(self, lists: Mapping[str, View | None]) -> set[str]:
+        is_shared = self._notes.read(_NOTE, dict[str, bool]) or {}
+        read = [tables for tables in lists.values() if tables is not None]
+        if len(read) == len(lists):
+            counts = Counter(table.name for tables in read for table in tables)
+            is_shared = {name: is_shared.get(name, count == len(read)) for name, count in counts.items()}
+            self._notes.write(_NOTE, is_shared)
+        return {name for name, shared in is_shared.items() if shared}
+
+
+async def compare_peers(
+    client: Client, definitions: Definitions, servers: Primaries, shared: SharedTables | None = None
+) -> Drift:
     admits = client.settings.tables.admits
     digests = {
         group: {table: row for table, row in rows.items() if admits(table)}
@@ -44,8 +66,20 @@ async def compare_peers(client: Client, definitions: Definitions, servers: Prima
     }
     known = await definitions.read(client, wanted)
     lists = {group: _list_of_tables(digests[group]) if group in digests else None for group in servers}
-    absent = compare(lists, impact=usual_impact, own_tables=True)
+    absent = _absent_tables(lists, shared.among(lists) if shared else set())
     return merged([absent, *(compare_table(table, unlike[table], known, impact=usual_impact) for table in unlike)])
+
+
+def _absent_tables(lists: Mapping[str, View | None], shared: set[str]) -> Drift:
+    def only(wanted: bool) -> dict[str, View | None]:
+        return {
+            group: tables and {table: "" for table in tables if (table.name in shared) == wanted}
+            for group, tables in lists.items()
+        }
+
+    return merged(
+        [compare(only(True), impact=usual_impact), compare(only(False), impact=usual_impact, own_tables=True)]
+    )
 
 
 def _unlike_tables(digests: Digests) -> dict[str, dict[str, str]]:
