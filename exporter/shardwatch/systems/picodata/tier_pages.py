@@ -38,9 +38,10 @@ class _Roles(NamedTuple):
     since: float
 
 
-class _WriteErrors(NamedTuple):
+class _WriteTrouble(NamedTuple):
     counters: Writes
-    share: float = 0.0  # of the writes between the last two reads
+    waiting: float  # requests in progress
+    share: float = 0.0  # of the writes between the last two reads that failed
     alarming: bool = False
 
 
@@ -55,7 +56,7 @@ class TierPages:
         self._sizes: Read[Sizes] = scheduler.declare("sizes", period=settings.sizes_interval)
         self._sized_layout: object = None  # what the tier looked like when its sizes were read
         self._roles: dict[str, _Roles] = {}
-        self._write_errors: dict[str, _WriteErrors] = {}  # by master
+        self._write_trouble: dict[str, _WriteTrouble] = {}  # by master
 
     @property
     def sizes(self) -> Sizes | None:
@@ -81,7 +82,7 @@ class TierPages:
         # Two pages from either side of a switchover both show a master. A second look cannot.
         rivals = [client for members in replicasets.values() for client in self._rival_masters(members)]
         await asyncio.gather(*(client.read_metrics(with_sizes=False) for client in rivals))
-        self._note_write_errors(masters)
+        self._note_write_trouble(masters)
 
     def _note_roles(self, replicasets: Replicasets) -> set[str]:
         """Returns the replicasets in which they have changed since the last poll."""
@@ -125,7 +126,7 @@ class TierPages:
 
     def _masters_to_watch(self, masters: Mapping[str, InstanceClient]) -> set[str]:
         """Those whose writes have begun to fail or hang, and two others to compare them with."""
-        failing = {name for name, errors in self._write_errors.items() if errors.alarming}
+        failing = {name for name, trouble in self._write_trouble.items() if trouble.alarming}
         others = [master.name for master in masters.values() if master.name not in failing]
         return failing.union(others[:2]) if failing else failing
 
@@ -144,12 +145,14 @@ class TierPages:
         has_news = any(self._pages.ran_this_poll(client.name) for client in writable)
         return writable if len(writable) > 1 and has_news else []
 
-    def _note_write_errors(self, masters: Mapping[str, InstanceClient]) -> None:
-        before, self._write_errors = self._write_errors, {}
+    def _note_write_trouble(self, masters: Mapping[str, InstanceClient]) -> None:
+        before, self._write_trouble = self._write_trouble, {}
         for master in masters.values():
             if master.metrics and master.metrics.writes:
                 waiting = master.metrics.load.in_progress or 0
-                self._write_errors[master.name] = _write_errors(before.get(master.name), master.metrics.writes, waiting)
+                self._write_trouble[master.name] = _write_trouble(
+                    before.get(master.name), master.metrics.writes, waiting
+                )
 
     async def _read_all(
         self, replicasets: Replicasets, masters: Mapping[str, InstanceClient], tables: Sequence[Table]
@@ -188,17 +191,18 @@ def _table_sizes(tables: Sequence[Table], masters: Sequence[SpaceSizes]) -> tupl
     return tuple(table for table in sized if table.rows.count(None) < len(masters))
 
 
-def _write_errors(before: _WriteErrors | None, now: Writes, waiting: float) -> _WriteErrors:
-    """The next poll looks again if the share of errors has grown, or nothing is written while requests fail or wait."""
-    if before and before.counters is now:
-        return before
+def _write_trouble(before: _WriteTrouble | None, now: Writes, waiting: float) -> _WriteTrouble:
+    """Errors, or requests that wait, are worth a look at the next poll if they grow or if nothing is written."""
     if before is None:
-        return _WriteErrors(now)
+        return _WriteTrouble(now, waiting)
+    if before.counters is now:
+        return before
+    attempted = now.attempted - before.counters.attempted
+    share = (now.errors - before.counters.errors) / attempted if attempted > 0 else 0.0
     stopped = now.progress == before.counters.progress
-    if now.attempted <= before.counters.attempted:
-        return _WriteErrors(now, alarming=stopped and now.attempted > 0 and waiting > 1)
-    share = (now.errors - before.counters.errors) / (now.attempted - before.counters.attempted)
-    return _WriteErrors(now, share, alarming=share > 0 and (stopped or share > 1.2 * before.share))
+    may_fail = share > 0 and (stopped or share > 1.2 * before.share)
+    may_hang = now.attempted > 0 and waiting > 1 and (stopped or waiting > 2 * before.waiting)
+    return _WriteTrouble(now, waiting, share, alarming=may_fail or may_hang)
 
 
 def _shortest_period(client: InstanceClient) -> float:
