@@ -32,7 +32,9 @@ def _after(old: Wait | None, now: Reading) -> Wait:
     if old is None:
         return Wait(now, now, now.in_progress)
     before = old.latest
-    nothing_written = (before.writes.attempted, before.writes.progress) == (now.writes.attempted, now.writes.progress)
+    # Tarantool counts a write when it begins, so more attempts with no more errors are writes that wait too.
+    none_failed = before.writes.attempted == now.writes.attempted or before.writes.errors == now.writes.errors
+    nothing_written = none_failed and before.writes.progress == now.writes.progress
     continues = nothing_written and old.fewest < before.in_progress <= now.in_progress
     return Wait(old.first if continues else now, now, min(old.fewest, now.in_progress))
 
