@@ -50,7 +50,7 @@ class Etcd:
 class Member(Server):
     """A server that Patroni runs."""
 
-    def __init__(self, name, scope, etcd):
+    def __init__(self, name, scope, etcd, citus_group=None):
         super().__init__(name, etcd.home)
         self.api = Endpoint("127.0.0.1", free_port())
         self._config = self.home / f"{name}.yml"
@@ -79,6 +79,9 @@ class Member(Server):
             },
             "postgresql": postgresql,
         }
+        if citus_group is not None:
+            config["citus"] = {"group": citus_group, "database": "postgres"}
+            postgresql["parameters"]["citus.local_hostname"] = "127.0.0.1"
         self._config.write_text(json.dumps(config))
 
     def _programs(self):
@@ -138,19 +141,25 @@ class Member(Server):
 
 
 @contextmanager
-def patroni_shard(scope):
-    """etcd, a leader that has the monitoring role, and its standby."""
+def patroni_cluster(scope, **citus_groups):
+    """etcd, and a running member for each name. The first of each group leads, and the very first has our role."""
     if not _PATRONI:
         pytest.skip("patroni is not installed; scripts/test installs it")
     with servers("unused") as (unused,), ExitStack() as stack:
         etcd = Etcd(unused.home)
         etcd.start()
         stack.callback(etcd.crash)
-        leader, standby = Member(f"{scope}1", scope, etcd), Member(f"{scope}2", scope, etcd)
-        stack.callback(leader.crash)
-        stack.callback(standby.crash)
-        eventually(leader.start().leads)
-        eventually(lambda: leader.answer("SELECT true FROM pg_roles WHERE rolname = 'replicator'"))
-        leader.grant()
-        eventually(standby.start().streams)
-        yield etcd, leader, standby
+        members, led = [], set()
+        for name, group in citus_groups.items():
+            members.append(member := Member(name, scope, etcd, group))
+            stack.callback(member.crash)
+            member.start()
+            eventually(member.streams if group in led else member.leads)
+            eventually(lambda member=member: member.answer("SELECT true FROM pg_roles WHERE rolname = 'replicator'"))
+            led.add(group)
+        members[0].grant()
+        try:
+            yield etcd, *members
+        finally:
+            for member in members:  # pytest shows this if a test has failed
+                print(f"--- {member.name}\n{(member.home / f'{member.name}.log').read_text()[-4000:]}")

@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from postgres.advice import Ledger, follow, run
-from postgres.patroni_servers import patroni_shard
+from postgres.patroni_servers import patroni_cluster
 from postgres.servers import watching
 from programs import eventually
 from shardwatch.advice import Command
@@ -25,7 +25,7 @@ CHECKS = {"CrashLoop": Tuning(enabled=False)}
 
 @pytest.fixture(scope="module")
 def shard():
-    with patroni_shard("east") as made:
+    with patroni_cluster("east", east1=None, east2=None) as made:
         yield made
 
 

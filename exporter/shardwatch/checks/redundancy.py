@@ -88,7 +88,7 @@ def no_longer_synchronous(replicaset: Replicaset, view: View) -> Result:
     summary="Some shards archive their WAL, and others do not",
     says=(
         "WAL archiving is off on {without}, and on for {archiving}.",
-        "The cluster cannot be restored to one moment, since a backup of the former holds nothing written after it.",
+        "A shard without an archive can be restored only to its last backup, and so not to one moment with the others.",
     ),
     fix="Give {without} the archive_mode and archive_command that the others have, restart, and take a base backup.",
 )

@@ -94,6 +94,7 @@ class Manager(NamedTuple):
     """Patroni, where it runs a replicaset. What only its API tells is None without that."""
 
     scope: str
+    group: int | None = None  # where one scope runs all the groups of a Citus cluster
     paused: bool | None = None
     store_lost: bool | None = None  # it cannot reach etcd, or whichever store holds the leader's lock
     failsafe: bool = False  # so it keeps the leader only while every member answers

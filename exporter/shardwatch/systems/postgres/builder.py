@@ -133,8 +133,9 @@ def _remedies(cluster: str, poll: Poll, group: Group, replicaset: Replicaset) ->
     """The steps that this replicaset's state calls for, where they differ from the usual ones."""
     redundancy = replicaset.redundancy
     assert redundancy is not None
-    scope = redundancy.manager.scope if redundancy.manager else ""
-    steps = dict(remedies.under_patroni(scope)) if scope else {}
+    manager = redundancy.manager
+    scope = manager.scope if manager else ""
+    steps = dict(remedies.under_patroni(scope, manager.group)) if manager else {}
     is_short = len(redundancy.standbys) < redundancy.standbys_wanted
     if is_short or (redundancy.was_synchronous and not redundancy.sync_wanted):
         steps |= remedies.accepting(cluster, group.name, scope)

@@ -139,6 +139,11 @@ ADD_PARTITION = Command(
 PATRONI_LIST = Command("patroni_list", "shell", "patronictl list {scope:shell}")
 PATRONI_RESUME = Command("patroni_resume", "shell", "patronictl resume {scope:shell}")
 SWITCHOVER = Command("switchover", "shell", "patronictl switchover {scope:shell} --candidate {member:shell} --force")
+SWITCHOVER_IN_GROUP = Command(
+    "switchover_in_group",
+    "shell",
+    "patronictl switchover {scope:shell} --group {group:integer} --candidate {member:shell} --force",
+)
 PATRONI_REINIT = Command(
     "patroni_reinit", "shell", "patronictl reinit {scope:shell} {member:shell} --force", destroys_data=True
 )

@@ -1,5 +1,6 @@
 """How each replicaset would get over the loss of its primary."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from shardwatch.addresses import Endpoint
@@ -9,7 +10,7 @@ from shardwatch.settings import ClusterSettings
 from shardwatch.systems.postgres import queries
 from shardwatch.systems.postgres.cells import integer
 from shardwatch.systems.postgres.grouping import Member
-from shardwatch.systems.postgres.layout import Group, Node, Probes
+from shardwatch.systems.postgres.layout import COORDINATOR, Group, Node, Probes
 from shardwatch.systems.postgres.patroni import Report
 from shardwatch.systems.postgres.probe import Probe
 from shardwatch.systems.postgres.standby_memory import Past
@@ -47,6 +48,7 @@ class Redundancies:
         self._known = known
         self._reports = reports
         self._scopes = {group.name: scope for group in groups if (scope := patroni_scope(group, known))}
+        self._groups_in_scope = Counter(self._scopes.values())
         managed = (group for group in groups if group.name in self._scopes)
         self._patroni_has_a_leader = any(group.primary(probes) for group in managed)
         self._primaries: dict[str, list[tuple[Group, Probe]]] = {}  # by system id
@@ -92,12 +94,19 @@ class Redundancies:
         demoted = not has_leader and any(self._probes[node.at].standby for node in group.nodes)
         return Manager(
             self._scopes[group.name],
+            group=self._citus_group(group),
             paused=report.status.pause if report else None,
             store_lost=store_lost,
             failsafe=report is not None and report.status.failsafe_mode_is_active,
             leaderless=demoted and (bool(store_lost) or not self._patroni_has_a_leader),
             stopped_on=tuple(node.name for node in group.nodes if _lacks_its_patroni(self._probes[node.at])),
         )
+
+    def _citus_group(self, group: Group) -> int | None:
+        if group.routed_to is None or self._groups_in_scope[self._scopes[group.name]] < 2:
+            return None
+        number = "0" if group.name == COORDINATOR else group.name.removeprefix("group-")
+        return int(number) if number.isdecimal() else None
 
     def _promoted(self, group: Group) -> str:
         if group.routed_to is None:

@@ -114,13 +114,16 @@ def accepting(cluster: str, replicaset: str, scope: str) -> Mapping[str, str]:
 
 
 @lru_cache(maxsize=4096)
-def under_patroni(scope: str) -> Mapping[str, str]:
+def under_patroni(scope: str, group: int | None) -> Mapping[str, str]:
     """Patroni undoes a start, a stop or a promotion by hand, and ALTER SYSTEM outranks its settings for good."""
     look = f"Run {filled(run.PATRONI_LIST, scope=scope)} on a member of {{replicaset}}"
     no_leader = (
         f"{look}. If that fails, repair Patroni's store, such as etcd. Otherwise start Patroni wherever it has "
         "stopped, and read in its log why it elects no leader. Do not start or promote PostgreSQL by hand."
     )
+    switchover = str(run.SWITCHOVER)
+    if group is not None:
+        switchover = str(run.SWITCHOVER_IN_GROUP).replace("{group:integer}", str(group))
     return {
         "ReplicasetOffline": no_leader,
         "ReplicasetReadOnly": no_leader,
@@ -131,7 +134,7 @@ def under_patroni(scope: str) -> Mapping[str, str]:
         "ReplicationBroken": f"{look}, and read the logs of Patroni and PostgreSQL on {{members}}.",
         "SyncReplicaMissing": f"{look}, and start Patroni on a standby that is missing. Do not change "
         "synchronous_standby_names by hand.",
-        "Switchover": f"Run {run.SWITCHOVER} first.",
+        "Switchover": f"Run {switchover} first.",
         "PatroniPaused": f"If the maintenance is over, run {filled(run.PATRONI_RESUME, scope=scope)} on a member of "
         "{replicaset}.",
         "PatroniNotRunning": f"Read Patroni's log on {{instances}}, and start it there. {look} to see it rejoin.",
