@@ -86,13 +86,14 @@ def _baseline(server: Probe, for_layout: Sequence[Sql]) -> _Baseline:
     load = server.row(queries.LOAD)
     cells = server.row(queries.INSTANCE) | load
     limits = [server.facts.max_clients or 0, integer(load, "database_limit") or 0]
+    nearly_full = _NEARLY_FULL * min((limit for limit in limits if limit > 0), default=0)
     return _Baseline(
         requests=(queries.PULSE, *for_layout),
         layout_replies=[server.reply(request) for request in for_layout],
         state="|".join(text(cells, column) for column in queries.STEADY_COLUMNS),
         next_xid=text(load, "next_xid"),
         commits=integer(load, "xact_commit") or 0,
-        most_clients=_NEARLY_FULL * min((limit for limit in limits if limit > 0), default=0),
+        most_clients=max(nearly_full, integer(load, "clients") or 0),
     )
 
 
