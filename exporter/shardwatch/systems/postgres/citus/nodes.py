@@ -53,7 +53,8 @@ def parse_nodes(rows: list[Row], reached_at: str, address_map: Mapping[str, str]
         # A clone has a group of its own and is inactive, but until it is promoted it is just a standby.
         original = integer(row, "clone_of")
         group_id = group_ids.get(original) if original else integer(row, "groupid")
-        advertised = endpoint(text(row, "nodename"), text(row, "nodeport"))
+        # Patroni adds this suffix to a primary that it has demoted, so that nothing is routed to it.
+        advertised = endpoint(text(row, "nodename").removesuffix("-demoted"), text(row, "nodeport"))
         if group_id is None or advertised is None:
             continue
         disabled = flag(row, "isactive") is False and not original
