@@ -259,3 +259,10 @@ async def test_links_that_leave_a_warning_in_the_log_are_tried_again_soon_only_i
         network.show(frame)
         await source.poll(everything=False)
     assert sum(count for name, count in network.asked.items() if name.startswith("citus_link")) == 6 + tries
+
+
+async def test_a_primary_that_patroni_has_marked_as_demoted_keeps_its_name():
+    recording = recorded("citus/healthy", 0)
+    change(server(recording, 0, "coord-a"), citus.NODES, {"nodeport": "26010"}, nodename="127.0.0.1-demoted")
+    snapshot = await last_look(recording)
+    assert [each.name for each in snapshot.cluster.instances if each.name.endswith(":26010")] == ["127.0.0.1:26010"]
