@@ -15,7 +15,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks import chaos
+from benchmarks import chaos, fleet
 from benchmarks.peers import peers
 from benchmarks.rig import Cluster, Scraper, cpu_seconds, memory_mib, percentile, scratch
 from product import ROOT, serving, settings_for, shardwatch, watching
@@ -218,6 +218,14 @@ def many_instances():
         yield Row("5,000 instances, peak memory", memory_mib(exporter.process.pid, "VmHWM"), "MiB", 400, "limit")
 
 
+def small_clusters():
+    ours, theirs = fleet.beside_postgres_exporter(200)
+    yield Row("CPU of a poll, one of 200 PostgreSQL clusters", ours, "ms", theirs, "a postgres_exporter scrape", 1 / 3)
+    age, cores, memory = fleet.freshness(1500)
+    yield Row("Oldest poll among 1,500 clusters", age, "s", 2 * fleet.INTERVAL, "two intervals")
+    yield Row(f"CPU for 1,500 clusters, in {memory:.0f} MiB", cores, "cores", 1, "limit")
+
+
 def citus():
     from benchmarks.citus_cost import check_at_two_sizes, cost_on_a_worker
 
@@ -257,6 +265,7 @@ TARGETS = {
         check_command,
         audit,
         many_instances,
+        small_clusters,
         citus,
         rules,
     )
