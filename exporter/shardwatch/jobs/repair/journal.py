@@ -5,6 +5,7 @@ import fcntl
 import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -40,10 +41,10 @@ class Entry(msgspec.Struct):
 
 
 class Journal:
-    def __init__(self, path: Path, file: BinaryIO) -> None:
+    def __init__(self, path: Path, file: BinaryIO, writer: Executor) -> None:
         self._path = path
         self._file = file
-        self._one_at_a_time = asyncio.Lock()
+        self._writer = writer
         self._header = self._read_header()
 
     async def begin(self, cluster: str, replicasets: Collection[str]) -> None:
@@ -58,11 +59,10 @@ class Journal:
             await self._append(Entry(datetime.now(UTC), table, replicaset, copy, rows))
 
     async def _append(self, entry: msgspec.Struct) -> None:
-        async with self._one_at_a_time:
-            try:
-                await asyncio.to_thread(self._write, msgspec.json.encode(entry) + b"\n")
-            except OSError as error:
-                raise JournalFailed(f"cannot write to {self._path}: {error.strerror}") from None
+        try:
+            await asyncio.wrap_future(self._writer.submit(self._write, msgspec.json.encode(entry) + b"\n"))
+        except OSError as error:
+            raise JournalFailed(f"cannot write to {self._path}: {error.strerror}") from None
 
     def _write(self, line: bytes) -> None:
         self._drop_unfinished_line()
@@ -100,12 +100,13 @@ def journal_at(path: Path) -> Iterator[Journal]:
         file = _open(path)
     except OSError as error:
         raise UsageError(f"cannot keep a journal in {path}: {error.strerror}") from None
-    with file:
+    # One thread writes the lines in turn, and ends before the file is closed.
+    with file, ThreadPoolExecutor(1) as writer:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UsageError(f"another repair is using {path}") from None
-        journal = Journal(path, file)
+        journal = Journal(path, file, writer)
         os.fchmod(file.fileno(), 0o600)
         yield journal
 
