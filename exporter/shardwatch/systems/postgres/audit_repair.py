@@ -11,13 +11,13 @@ from shardwatch.text.quoting import sql_name
 # The facts are pieces of SQL, which the server has quoted.
 LIST = Command("list misplaced rows", "sql", "SELECT * FROM {shard} WHERE {misplaced};")
 SAVE = Command("save misplaced rows", "sql", "CREATE TABLE {copy} AS SELECT * FROM {shard} WHERE {misplaced};")
-# A row is deleted only if it was inserted, so a twin stays where it is.
+# A row is deleted only if it was inserted, so a twin stays where it is. Citus refuses this as a single statement.
 MOVE_BY_KEY = Command(
     "move misplaced rows that have no twin",
     "sql",
-    "WITH moved AS (INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE SELECT {columns} FROM {shard} "
-    "WHERE {misplaced} ON CONFLICT DO NOTHING RETURNING {key}) "
-    "DELETE FROM {shard} WHERE {misplaced} AND ({key}) IN (SELECT * FROM moved);",
+    "CREATE TEMP TABLE moved ON COMMIT DROP AS WITH inserted AS (INSERT INTO {table} ({columns}) OVERRIDING SYSTEM "
+    "VALUE SELECT {columns} FROM {shard} WHERE {misplaced} ON CONFLICT DO NOTHING RETURNING {key}) "
+    "SELECT * FROM inserted; DELETE FROM {shard} WHERE {misplaced} AND ({key}) IN (SELECT * FROM moved);",
 )
 # It fails whole if a unique index objects.
 MOVE_ALL = Command(
@@ -31,6 +31,8 @@ ON_A_WORKER = Command(
     "sql",
     "BEGIN; SET LOCAL citus.enable_manual_changes_to_shards = on; LOCK TABLE {shard} IN EXCLUSIVE MODE; {move} COMMIT;",
 )
+# In one transaction, postgres_fdw sees one snapshot of a shard, and fails if a row that it deletes has changed.
+ON_THE_COORDINATOR = Command("change foreign partitions", "sql", "BEGIN; {move} COMMIT;")
 
 _TWINS = "A row whose key its owner already has stays where it is, for you to choose."
 _BY_HAND = (
@@ -65,7 +67,7 @@ def for_fdw(table: str, shards: Sequence[Shard]) -> list[Step]:
             "so a crash in the next step could lose them. Drop the copies once a new audit is clean.",
             [_text(SAVE, shard, copy=_name_of_the_copy(shard)) for shard in shards],
         ),
-        Step(f"Move them. {_TWINS}", [_move(shard) for shard in shards]),
+        Step(f"Move them. {_TWINS}", [ON_THE_COORDINATOR.text(move=_move(shard)) for shard in shards]),
         Step("List the twins that are left:", lists),
     ]
 
