@@ -1,16 +1,25 @@
 """An audit's time against that of its queries alone: `PYTHONPATH=tests:. python benchmarks/audit_speed.py`.
 
-The stand-in holds ten million rows, and answers a page after the 5 ms that a real master took for 5,000 rows.
+Picodata is the stand-in, which holds ten million rows, and answers a page after the 5 ms that a real master took for
+5,000 rows. vshard and Citus are real, and their bare queries read each shard whole.
 """
 
+import asyncio
+import tempfile
 import time
+from pathlib import Path
 
 import psycopg
 
+from audit.storages import started
+from benchmarks.repair_speed import FILL
+from postgres.citus_servers import citus_cluster
 from product import shardwatch
+from shardwatch.systems.tarantool.storages import lua_steps
 from standin import Delay, StandIn, Synthetic
 
 ROWS = 10_000_000
+REAL_ROWS = 3_000_000
 PAGE_SECONDS = 0.005
 PAGE = "GROUP BY u"
 
@@ -35,6 +44,57 @@ def measure() -> tuple[float, float]:
             return audit_seconds, time.perf_counter() - began
 
 
+def timed_audit(address: str, table: str, password: str = "") -> float:
+    began = time.perf_counter()
+    audit = shardwatch("audit", address, "--table", table, "--in-flight", 1, password=password)
+    if f"{REAL_ROWS:,} rows" not in audit.stdout:
+        raise RuntimeError(f"the audit went wrong: {audit.stdout}{audit.stderr}")
+    return time.perf_counter() - began
+
+
+def measure_vshard() -> tuple[float, float]:
+    steps = f"local steps = (function() {lua_steps('counting_rows.lua')} end)()"
+    whole = {"first": 1, "last": 3000, "bucket_count": 3000}
+    with tempfile.TemporaryDirectory() as folder, started("vshard", Path(folder), bucket_count=3000) as storages:
+        storages.create("t")
+        for replicaset, members in storages.members.items():
+            for name in members:
+                storages.on(name, "box.cfg({memtx_memory = 2^29})")
+            own = [bucket for bucket, owner in storages.owners.items() if owner == replicaset]
+            storages.on(replicaset, FILL, 1, REAL_ROWS // 2, own)
+        storages.wait_for_replicas()
+
+        async def count() -> None:
+            asked = []
+            for master, replica in storages.members.values():
+                asked.append(storages.lua(master, f"{steps} steps.count('t', ..., true)", whole))
+                asked.append(storages.lua(replica, f"{steps} steps.checksum('t', ..., {{}}, 0)", whole))
+            await asyncio.gather(*asked)
+
+        audit_seconds = timed_audit(storages.address, "t", storages.password)
+        began = time.perf_counter()
+        storages.run(count())
+        return audit_seconds, time.perf_counter() - began
+
+
+def measure_citus() -> tuple[float, float]:
+    with citus_cluster() as citus:
+        citus.coordinator.sql(
+            "CREATE TABLE t (id int, note text)",
+            "SELECT create_distributed_table('t', 'id')",
+            f"INSERT INTO t SELECT n, 'order ' || n FROM generate_series(1, {REAL_ROWS}) n",
+            "VACUUM t",
+        )
+        shards = [(worker, shard) for worker in (citus.one, citus.two) for shard in citus.shards_on(worker, "t")]
+        audit_seconds = timed_audit(f"postgres://postgres@{citus.coordinator.address}/postgres", "t")
+        began = time.perf_counter()
+        for worker, shard in shards:
+            count = f"SELECT count(*), count(*) FILTER (WHERE worker_hash(id) BETWEEN 0 AND 1) FROM {shard}"
+            worker.sql("SET max_parallel_workers_per_gather = 0", "SET jit = off", count)
+        return audit_seconds, time.perf_counter() - began
+
+
 if __name__ == "__main__":
-    audit_seconds, query_seconds = measure()
-    print(f"audit {audit_seconds:.1f} s, its queries {query_seconds:.1f} s: {audit_seconds / query_seconds:.2f} times")
+    for system, measuring in (("Picodata", measure), ("vshard", measure_vshard), ("Citus", measure_citus)):
+        ours, queries = measuring()
+        print(f"{system}: audit {ours:.1f} s, its queries {queries:.1f} s: {ours / queries:.2f} times")

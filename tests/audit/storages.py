@@ -32,6 +32,11 @@ _CREATE = """
     space:create_index('pk')
     space:create_index('bucket_id', {parts = {'bucket_id'}, unique = false})
 """
+_INSERT = """
+    local name, rows = ...
+    box.atomic(function() for _, row in ipairs(rows) do box.space[name]:insert(row) end end)
+"""
+_REACHED = "local id, lsn = ... return (box.info.vclock[id] or 0) >= lsn"
 _STORED = """
     local rows = {}
     for _, row in box.space[...]:pairs() do table.insert(rows, require('msgpack').encode(row):hex()) end
@@ -84,8 +89,7 @@ class Storages:
         return min(bucket for bucket, owner in self.owners.items() if owner == replicaset)
 
     def insert(self, replicaset, table, rows):
-        insert = "local name, rows = ... box.atomic(function() for _, r in ipairs(rows) do box.space[name]:insert(r) end end)"
-        self.on(replicaset, insert, table, rows)
+        self.on(replicaset, _INSERT, table, rows)
 
     def stored_bytes(self, name, table):
         return [bytes.fromhex(row) for row in self.on(name, _STORED, table)]
@@ -97,8 +101,7 @@ class Storages:
     def wait_for_replicas(self):
         for master, replica in self.members.values():
             position = self.on(master, "return {box.info.id, box.info.lsn}")
-            reached = "local id, lsn = ... return (box.info.vclock[id] or 0) >= lsn"
-            eventually(lambda replica=replica, position=position: self.on(replica, reached, *position), interval=0.005)
+            eventually(lambda replica=replica, position=position: self.on(replica, _REACHED, *position), interval=0.005)
 
     def receipts(self):
         keys = (row[0] for name in self.members for row in self.on(name, "return box.space._schema:select()"))
@@ -109,7 +112,7 @@ class Storages:
         for replicaset, names in self.members.items():
             master, *replicas = (Member(name, self._at[name], self.request) for name in names)
             storages[replicaset] = Storage(replicaset, master, replicas)
-        return await describe(self._application, "default", BUCKETS, storages, tables)
+        return await describe(self._application, "default", len(self.owners), storages, tables)
 
     async def repair(self, table, journal=None, keep="", through=lambda network: network, workers=2):
         """Without a journal it is a dry run. Returns the ledger, and the rows that it lists."""
@@ -210,13 +213,13 @@ class Picodata(Storages):
 
 
 @contextmanager
-def started(system, folder):
+def started(system, folder, bucket_count=BUCKETS):
     if system == "vshard":
         need_vshard()
     kind, servers = {
         "plain": (Plain, lambda: _PlainServers(folder)),
-        "vshard": (Vshard, lambda: Cluster(folder, BUCKETS)),
-        "picodata": (Picodata, lambda: LivePicodata(instances=4, factor=2, bucket_count=BUCKETS)),
+        "vshard": (Vshard, lambda: Cluster(folder, bucket_count)),
+        "picodata": (Picodata, lambda: LivePicodata(instances=4, factor=2, bucket_count=bucket_count)),
     }[system]
     with servers() as running:
         storages = kind(running)

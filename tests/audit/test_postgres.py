@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from postgres.servers import servers
 from postgres.citus_servers import BY_HAND, SETTINGS, has_citus
+from postgres.servers import servers
 from product import shardwatch
 from programs import program
 

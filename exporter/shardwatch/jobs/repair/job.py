@@ -1,6 +1,7 @@
 """A whole repair: make sure that it is safe, move the rows, and audit."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from shardwatch.errors import UsageError
 from shardwatch.jobs.audit.job import Audit, Progress, audit
@@ -81,4 +82,7 @@ def _dangers(cluster: Cluster, tier: Tier) -> Iterator[str]:
             yield f"{storage.name} has more than one master: {listing(writable)}."
     if miscounting := [each.router for each in tier.routes if each.bucket_count not in (None, tier.bucket_count)]:
         yield f"{listing(miscounting)} routes by another bucket count, and would misplace more rows."
+    if Feature.TRUSTING_STORAGE not in cluster.features:
+        # Its storages turn a wrong request away, so a router that cannot be read is no danger.
+        tier = replace(tier, routes=tuple(routes for routes in tier.routes if routes.counts is not None))
     yield from unsettled(cluster, tier)
