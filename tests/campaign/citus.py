@@ -6,7 +6,7 @@ import pytest
 
 from campaign import anywhere, postgres
 from campaign.trials import Scenarios
-from postgres.test_live_citus import has_citus
+from postgres.citus_servers import has_citus
 
 SCENARIOS = Scenarios(postgres.SCENARIOS)
 fault, routine = SCENARIOS.fault, SCENARIOS.routine
