@@ -80,7 +80,8 @@ def test_a_frozen_cluster_costs_only_its_own_data(tmp_path):
         with serving(tmp_path, "--config.file", config, password=well.password) as exporter:
             eventually(lambda: exporter.values("up") == {"a": 1, "b": 1})
             frozen.block(*frozen.names, how="timeout")
-            eventually(lambda: exporter.values("up") == {"a": 0, "b": 1})
+            eventually(lambda: exporter.values("cluster_unreachable") == {"a": 1, "b": 0})
+            assert exporter.values("up") == {"a": 0, "b": 1}
             with ThreadPoolExecutor(10) as pool:
                 for page in pool.map(exporter.get, ["/metrics"] * 10):
                     assert values(page, "replicaset_rows").keys() == {"b"}

@@ -144,6 +144,7 @@ class Fleet:
                 poller.has_successor = poller.settings.name in wanted
                 self._tasks[poller].cancel()
             await asyncio.gather(*map(self._tasks.pop, retired), return_exceptions=True)
+            self._shared.turns.clusters = max(len(clusters), 1)
             self._pollers = {each.name: self._poller_for(each, position) for position, each in enumerate(clusters)}
 
     def _poller_for(self, settings: ClusterSettings, position: int) -> Poller:

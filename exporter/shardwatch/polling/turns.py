@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable
 _SLOW_PASS = 0.05  # seconds for one pass of the event loop, from which no more work is added to it
 _LONGEST_HOLD = 1.0  # so that one heavy cluster cannot keep all the others waiting
 FIRST_POLLS_AT_ONCE = 8
+_ALL_BEGIN_WITHIN = 60.0  # well inside the two minutes after which a cluster with no poll pages
 _OVERLOADED_AFTER = 30.0
 _CAUGHT_UP_AFTER = 20.0
 
@@ -20,6 +21,7 @@ class Turns:
         self._urgent: collections.deque[asyncio.Future[None]] = collections.deque()
         self._routine: collections.deque[asyncio.Future[None]] = collections.deque()
         self._somebody_waits = asyncio.Event()
+        self.clusters = 1
         self._first_polls = asyncio.Semaphore(FIRST_POLLS_AT_ONCE)
 
     @contextlib.asynccontextmanager
@@ -28,7 +30,8 @@ class Turns:
         await self._first_polls.acquire()
         with contextlib.ExitStack() as place:
             place.callback(self._first_polls.release)
-            timer = asyncio.get_running_loop().call_later(_LONGEST_HOLD, place.close)
+            hold = min(_LONGEST_HOLD, _ALL_BEGIN_WITHIN * FIRST_POLLS_AT_ONCE / self.clusters)
+            timer = asyncio.get_running_loop().call_later(hold, place.close)
             place.callback(timer.cancel)
             yield
 
