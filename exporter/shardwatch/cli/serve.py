@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 ReadClusters = Callable[[], Sequence[ClusterSettings]]
 
+# With Python's 700, what lives for one poll outlasts several collections, and the whole heap is walked far more often.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _STOP_SECONDS = 2.0  # for the pollers to say goodbye to their servers
 
 
@@ -145,6 +147,7 @@ async def _serve(clusters: ReadClusters, options: Serving, memory: Memory, playb
             fleet.link_to(external_url or listening.default_url)
             await fleet.watch(first)
             gc.freeze()  # the libraries are never garbage, and walking them would pause scrapes
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             log.info("started", version=__version__, clusters=len(first), **({"recording": True} if playback else {}))
             hangups = asyncio.create_task(_reload_on(hangup, reload))
             await stop.wait()
