@@ -89,7 +89,9 @@ class Member(Server):
         folder, hand_over, as_owner = self.home / f"{self.name}-programs", "", []
         if account := owner():
             user, group = account["user"], account["group"]
-            hand_over = f"chown -Rf {user}:{group} {shlex.quote(str(self.data))}"
+            # Patroni also writes into the leader's folder, which a base backup must be able to read.
+            folders = f"{shlex.quote(str(self.data))} {shlex.quote(str(self.home))}/*/patroni.dynamic.json"
+            hand_over = f"chown -Rf {user}:{group} {folders}"
             as_owner = ["setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups"]
         folder.mkdir()
         for name in _PROGRAMS:
