@@ -23,7 +23,7 @@ def command(cluster: str, replicaset: str, state_dir: Path) -> None:
 
     \b
     Example:
-      shardwatch accept bank east
+      shardwatch accept orders east
     """
     with Memory(state_dir) as memory:
         names = asyncio.run(memory.cluster_names())
@@ -32,6 +32,6 @@ def command(cluster: str, replicaset: str, state_dir: Path) -> None:
         if memory.problem:
             raise UsageError(memory.problem)
     if cluster not in names:
-        known = f"only {listing(names)}" if names else "none"
-        raise UsageError(f"{state_dir} has no cluster {cluster!r}, but {known}: give the exporter's --state.dir")
+        known = f" (it has {listing(names)})" if names else ""
+        raise UsageError(f"{state_dir} has no cluster {cluster!r}{known}: give the exporter's --state.dir")
     click.echo(f"From its next poll, shardwatch takes {replicaset} as it is.")
