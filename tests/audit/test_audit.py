@@ -152,6 +152,10 @@ def recreate_table(cluster):
     cluster.create_table("products")
 
 
+def load_more(cluster):
+    cluster.skew_key("default_1", 50_000)
+
+
 def swap_buckets(cluster):
     cluster.move_buckets("default_2", "default_1", 5)
     cluster.replicasets["default_1"].buckets -= {1, 2, 3, 4, 5}
@@ -161,7 +165,12 @@ def swap_buckets(cluster):
 
 @pytest.mark.parametrize(
     ("change", "why"),
-    [(restart_replicaset, "no member of default_2"), (recreate_table, "tables"), (swap_buckets, "buckets have moved")],
+    [
+        (restart_replicaset, "no member of default_2"),
+        (recreate_table, "tables"),
+        (swap_buckets, "buckets have moved"),
+        (load_more, "50,000 rows came or went"),
+    ],
 )
 def test_a_checkpoint_is_refused_after_a_change(standin, underway, tmp_path, change, why):
     killed(standin, underway)

@@ -44,7 +44,7 @@ class Checkpoint:
         if self._premises is None:
             self._append(now)
             return now
-        if why := self._premises.broken_by(now):
+        if why := self._premises.broken_by(now) or self._premises.outdated_by(now):
             raise self._refusal(why)
         end = self._file.tell()
         # A line without its end was cut short by a crash. Its page is counted again.

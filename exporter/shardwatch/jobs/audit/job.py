@@ -34,14 +34,13 @@ class Audit:
     identity: frozenset[str]
 
     async def remember(self, notes: Notes) -> None:
-        counted = ((table, self.tallies[table.name]) for table in self.plan.tables if not table.is_reference)
-        results = [
-            TableAudit(
-                table.tier, table.name, time.time(), tally.misplaced.total(), dict(tally.rows), {**table.buckets}
-            )
-            for table, tally in counted
-            if not tally.problem
-        ]
+        results = []
+        for table in self.plan.tables:
+            tally = self.tallies[table.name]
+            if not tally.problem and not table.is_reference:
+                # Later counts are measured against these, so they should be of one moment.
+                rows, buckets = dict(table.state.rows or tally.rows), dict(table.buckets)
+                results.append(TableAudit(table.tier, table.name, time.time(), tally.misplaced.total(), rows, buckets))
         await record_audits(notes, self.identity, results)
 
 

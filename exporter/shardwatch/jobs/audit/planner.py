@@ -24,8 +24,8 @@ from shardwatch.transports import RequestError
 _AUDITORS = {
     "picodata": "shardwatch.systems.picodata.audit:PicodataAuditor",
     "vshard": "shardwatch.systems.vshard.audit:VshardAuditor",
-    "citus": "shardwatch.systems.postgres.audit_citus:CitusAuditor",
-    "postgres_fdw": "shardwatch.systems.postgres.audit_fdw:FdwAuditor",
+    "citus": "shardwatch.systems.postgres.citus.audit:CitusAuditor",
+    "postgres_fdw": "shardwatch.systems.postgres.fdw.audit:FdwAuditor",
 }
 
 

@@ -9,6 +9,9 @@ from shardwatch.systems.audits import AuditedTable, Plan, TableState
 
 FORMAT = 2
 
+# A table that has changed by more than both was loaded or emptied, and pages from before that say little of it.
+_MOST_CHANGE, _ROWS_THAT_DO_NOT_MATTER = 0.1, 1000
+
 
 class Premises(msgspec.Struct):
     """It is the first line of a checkpoint. Format 1 ends with `incarnations`."""
@@ -44,6 +47,18 @@ class Premises(msgspec.Struct):
         for replicaset, members in self.incarnations.items():
             if set(members).isdisjoint(later.incarnations.get(replicaset, ())):
                 return f"no member of {replicaset} has stayed online, so rows may have been left out"
+        return ""
+
+    def outdated_by(self, later: "Premises") -> str:
+        """Why pages that were saved at this time are not worth going on from, if that is so."""
+        for table, state in self.states.items():
+            before, after = state.rows, later.states.get(table, state).rows
+            if before is None or after is None:
+                continue
+            first = sum(before.values())
+            change = sum(abs(after.get(name, 0) - before.get(name, 0)) for name in {*before, *after})
+            if change > max(first * _MOST_CHANGE, _ROWS_THAT_DO_NOT_MATTER):
+                return f"{table} has changed too much: at least {change:,} rows came or went, and it had {first:,}"
         return ""
 
     def proves_no_write_until(self, later: "Premises") -> bool:
