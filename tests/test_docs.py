@@ -64,6 +64,9 @@ def test_each_command_runs(line, tmp_path, monkeypatch):
             with serving(tmp_path, *words, command=command, password=standin.password) as exporter:
                 eventually(lambda: list(exporter.values("cluster_unreachable").values()) == ["tarantool:" in line])
             return
+        if command == "accept":  # it takes only a cluster that has been watched
+            watch = [*COMMAND, "check", "--config.file", "shardwatch.yml"]
+            subprocess.run(watch, capture_output=True, env=environment(standin.password))
         result = subprocess.run(
             [*COMMAND, command, *words], capture_output=True, text=True, env=environment(standin.password)
         )
