@@ -106,9 +106,9 @@ def notified(polls):
     for poll in polls:
         keys = [(each["check"], each["severity"], *sorted(each["labels"].items())) for each in poll.findings]
         since = {key: since.get(key, poll.at) for key in keys}
-        earlier = {each["check"] for each in polls[0].findings}
-        names |= {key[0] for key, start in since.items() if poll.at - start > _HOLDS[key[:2]]} - earlier
-    return names
+        names |= {key[0] for key, start in since.items() if poll.at - start > _HOLDS[key[:2]]}
+    # Restarts add up over the trials before this one.
+    return names - {each["check"] for each in polls[0].findings} - {"InstanceFlapping"}
 
 
 def first_seen(polls, start):

@@ -140,9 +140,10 @@ def _(lab, shard):
         yield lab.places(shard)
 
 
-@fault("the only synchronous standby dies")
+@fault("the only synchronous standby dies", spoils=True)
 def _(lab, shard):
-    with setting(lab.master(shard), "synchronous_standby_names", "*"), anywhere.killed(lab, lab.replica(shard)):
+    lab.master(shard).set("synchronous_standby_names", "*")
+    with anywhere.killed(lab, lab.replica(shard)):
         yield lab.places(shard)
 
 
