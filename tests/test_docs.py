@@ -70,7 +70,9 @@ def test_each_command_runs(line, tmp_path, monkeypatch):
         result = subprocess.run(
             [*COMMAND, command, *words], capture_output=True, text=True, env=environment(standin.password)
         )
-    if "tarantool:" in line:
+    if command == "repair":  # the stand-in runs no Lua, so tests/audit has real servers
+        assert (result.returncode, "Traceback" in result.stderr, "--help" in result.stderr) == (3, False, False)
+    elif "tarantool:" in line:
         assert "connection refused" in result.stdout + result.stderr
     else:
         assert result.returncode == 0, result.stderr

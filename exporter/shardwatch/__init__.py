@@ -1,3 +1,3 @@
 """A monitor for sharded databases."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

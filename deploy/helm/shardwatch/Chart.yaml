@@ -2,5 +2,5 @@ apiVersion: v2
 name: shardwatch
 description: A Prometheus exporter for sharded databases, with its alert rules and dashboards
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"
