@@ -17,17 +17,21 @@ def _table(heading, rows):
     return "\n".join(f"|{'|'.join(row)}|" for row in [heading, ["---"] * len(heading), *rows])
 
 
+def _general_first(page):
+    return page.parent.name not in ("picodata", "vshard", "postgres"), page
+
+
 def _runbook(check):
     """The first file with a section for it, looking at those for all systems first."""
     alert = alert_name(check)
-    for page in [*sorted(SOURCES.glob("*.md")), *sorted(SOURCES.glob("*/*.md"))]:
+    for page in [*sorted(SOURCES.glob("*.md")), *sorted(SOURCES.glob("*/*.md"), key=_general_first)]:
         if f"\n## {alert}\n" in page.read_text("utf-8"):
             return f"[{check.key}](runbooks/{page.relative_to(SOURCES)}#{alert.lower()})"
     return check.key
 
 
 def _check_row(check):
-    gauge = f"`{check.metric}`" + (f" > {check.above:g}" if check.above else "") if check.judge else ""
+    gauge = f"`{check.metric}`" + (f" > {check.above:,.10g}" if check.above else "") if check.judge else ""
     return _runbook(check), check.severity, duration(check.hold) if check.hold else "", check.summary, gauge
 
 
@@ -42,10 +46,9 @@ def checks():
 
 {NOTICE}
 
-A check exports a gauge, named `{PREFIX}` and the name below, whose help text on `/metrics` says what it measures.
-It has a finding while the gauge is over the threshold, which is 0 unless one is given. The alert `Shardwatch<Check>`
-fires once the finding has lasted for the hold. [The config](configuration.md#checks) changes both, or
-turns a check off.
+A check has a [finding](history.md) while its gauge is over the threshold, which is 0 unless one is given. The alert
+`Shardwatch<Check>` fires once the finding has lasted for the hold. [The config](configuration.md#checks) changes both.
+Each gauge's name starts with `{PREFIX}`, and its help text on `/metrics` says what it measures.
 
 `critical` wakes someone, `warning` is for working hours, and `info` is for dashboards. What cannot be read is unknown:
 it has no gauge, and never counts as healthy.
