@@ -102,7 +102,7 @@ def test_each_fault_gives_its_own_findings(fault, cluster):
     cluster.frame()
     cause(cluster)
     for _ in range(3):
-        cluster.frame()
+        cluster.frame(after=20)
     assert (
         required
         <= found(replayed(cluster))

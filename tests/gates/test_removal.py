@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import pytest
 
-from product import page_of, replayed, shardwatch, values
+from product import RECORDINGS, page_of, replayed, shardwatch, values
 from shardwatch.checks.history import History
 from shardwatch.gates.capacity import capacity
 from shardwatch.gates.removal import can_remove, replicaset_named
 from shardwatch.memory import Notes
-from shardwatch.model import Buckets, Cluster, Instance, Memory, Replicaset, Subject, Tier
+from shardwatch.model import Buckets, Cluster, Instance, Memory, Purpose, Replicaset, Subject, Tier
+from shardwatch.model.recovery import Redundancy
 from shardwatch.model.tier import Holdings
+from shardwatch.transports import recording_file
 from standin import StandIn, Synthetic
 
 GIB, HOUR = 2**30, 3600
@@ -35,7 +37,7 @@ def test_before_a_drain_it_says_what_is_held_and_whether_the_others_have_room():
     verdict, why = said(Synthetic(instances=6))
     assert (verdict, why.partition(":")[0]) == (
         "no",
-        "default_3 holds 1,000 buckets. The others have room for its data",
+        "default_3 holds 1,000 of the 3,000 buckets. The others have room for its data",
     )
 
 
@@ -55,7 +57,7 @@ def test_misplaced_rows_hold_it_back():
     cluster = drained()
     cluster.misplace_rows("default_1", "default_3", 3)
     verdict, why = said(cluster)
-    assert (verdict, why.endswith("rows of products, outside any bucket of its own.")) == ("no", True)
+    assert (verdict, why.startswith("default_3 holds rows of products outside any bucket of its own")) == ("no", True)
 
 
 def test_an_empty_replicaset_with_a_weight_would_fill_again():
@@ -68,6 +70,28 @@ def test_a_replicaset_that_does_not_answer_is_not_known_to_be_empty():
     cluster = drained()
     cluster.freeze("default_3")
     assert said(cluster)[0] == "unknown"
+
+
+def test_a_quorum_with_no_voter_to_spare_holds_it_back():
+    cluster = drained()
+    cluster.stop("default_1_2", "default_2_2")
+    verdict, why = said(cluster)
+    assert (verdict, "The Raft quorum of the cluster needs 3 voters" in why) == ("no", True)
+
+
+def test_what_vinyl_has_yet_to_compact_is_not_called_rows():
+    snapshot = replayed(recording_file.load(RECORDINGS / "vshard/weight-zero.json.gz"))
+    [drained] = [each for each in snapshot.cluster.replicasets if each.weight == 0]
+    answer = can_remove(snapshot.cluster, snapshot.history, drained)
+    assert [each for each in answer.obstacles if each.certain and "rows" in each.why] == []
+
+
+@pytest.mark.parametrize(("holdings", "verdict"), [(None, "unknown"), (Holdings(), "yes")])
+@pytest.mark.parametrize("purpose", [Purpose.STORAGE, Purpose.ROUTER])
+def test_a_postgres_server_without_shards_must_have_been_looked_into(purpose, holdings, verdict):
+    server = Instance(Subject("t", "b", "b1"), True)
+    leaving = Replicaset(Subject("t", "b"), (server,), "b1", purpose, holdings=holdings, redundancy=Redundancy())
+    assert of_last(Cluster(0, tiers=(Tier("t", (leaving,), 0),))).verdict == verdict
 
 
 def made(at=0.0, used=(0.5, 0.5), buckets=(1500, 1500), **last):

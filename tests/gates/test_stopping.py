@@ -11,6 +11,7 @@ from product import RECORDINGS, replayed, shardwatch
 from shardwatch.errors import UsageError
 from shardwatch.gates.rolling import plan
 from shardwatch.gates.stopping import can_stop, named
+from shardwatch.model import Feature
 from shardwatch.model.instance import WriteQuorum
 from shardwatch.transports import recording_file
 from standin import StandIn, Synthetic, Tier
@@ -72,6 +73,24 @@ def test_a_master_waits_for_its_successor_to_catch_up():
         "default_2_2, which would take over in default_2, is 30 s behind. Let it catch up.",
     )
     assert said(model, "default_2_2") == ("yes", "")
+
+
+def test_a_member_that_is_down_does_not_excuse_the_broken_link_of_another():
+    cluster = Synthetic(instances=9, factor=3)
+    cluster.stop("default_2_3")
+    assert said(seen(cluster).cluster, "default_2_1")[0] == "yes"
+    cluster.break_link("default_2_2")
+    assert "does not follow its master" in said(seen(cluster).cluster, "default_2_1")[1]
+
+
+def test_a_switchover_is_to_a_member_that_has_caught_up():
+    cluster = Synthetic(instances=9, factor=3)
+    cluster.lag("default_2_2", 30)
+    model = seen(cluster).cluster
+    steps = [
+        step for batch in plan(replace(model, features=model.features - {Feature.HANDOVER})) for step in batch.first
+    ]
+    assert "Make default_2_3 the master of default_2 first." in steps
 
 
 def test_the_raft_quorum_limits_how_many_stop_at_once():

@@ -4,10 +4,11 @@ import asyncio
 import json
 import re
 
-from product import as_recording, shardwatch
+from product import RECORDINGS, as_recording, shardwatch
 from programs import eventually
 from shardwatch.memory import Notes
 from shardwatch.polling.observer import ReplayObserver
+from shardwatch.transports import recording_file
 from standin import StandIn, Synthetic
 
 
@@ -88,6 +89,10 @@ def test_what_changed_while_shardwatch_was_stopped_is_told_once():
         ("restarted", "default_2_1"),
         ("master_changed", "default_2_2"),
     ]
+
+
+def test_a_standby_that_is_out_of_sight_with_its_primary_has_not_left():
+    assert told(events_of(recording_file.load(RECORDINGS / "postgres/fdw.json.gz")), "left") == []
 
 
 def test_a_finding_that_gives_way_names_the_worse_one():

@@ -112,19 +112,29 @@ async def test_a_poll_that_changes_nothing_writes_nothing(tmp_path):
 
 
 async def test_of_two_processes_one_records_and_the_other_takes_over(tmp_path):
-    first = "notes.write('members.1', ['a']); notes.save(); asyncio.run(memory.events()); print(flush=True); input()"
+    first = """
+notes.write('members.1', ['a'])
+notes.save([Event(time.time(), 'orders', 'joined', {}, 'seen by both')])
+asyncio.run(memory.events())
+print(flush=True)
+input()
+"""
     with other_process(tmp_path, first) as process:
         process.stdout.readline()
         with Memory(tmp_path) as memory:
             notes = await memory.notes(cluster())
             assert notes.read("members.1", list[str]) == ["a"]
             notes.write("members.1", ["a", "b"])
-            notes.save([event("seen by both")])
-            assert await memory.events() == []
+            notes.save([event("seen by both"), Event(time.time(), "orders", "left", {}, "missed by the first")])
+            assert len(await memory.events()) == 1
             process.kill()
             process.wait()
             notes.save([event("seen by the second")])
-            assert [each.message for each in await memory.events("orders")] == ["seen by the second"]
+            assert [each.message for each in await memory.events("orders")] == [
+                "seen by both",
+                "missed by the first",
+                "seen by the second",
+            ]
     assert await recall(tmp_path, cluster()) == ["a", "b"]
 
 

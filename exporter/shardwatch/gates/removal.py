@@ -7,7 +7,7 @@ from shardwatch.checks.movement import movements
 from shardwatch.errors import UsageError
 from shardwatch.gates.answers import Answer, Obstacle, unreadable
 from shardwatch.gates.capacity import room_without
-from shardwatch.gates.stopping import can_stop
+from shardwatch.gates.stopping import can_stop, of_the_whole_cluster
 from shardwatch.model import Cluster, Feature, Purpose, Replicaset, Tier
 from shardwatch.text.address_facts import address_facts
 from shardwatch.text.wording import fill, listing
@@ -31,7 +31,9 @@ def can_remove(cluster: Cluster, history: History, replicaset: Replicaset) -> An
     if replicaset.purpose is Purpose.COORDINATOR:
         return Answer((Obstacle(f"{replicaset.name} is the coordinator, which holds the map of the cluster."),))
     if replicaset.purpose is not Purpose.STORAGE:
-        return can_stop(cluster, replicaset.members)
+        # A PostgreSQL server that is in no map may still have its tables.
+        held = _holdings(replicaset) if replicaset.redundancy else ()
+        return Answer.of([*can_stop(cluster, replicaset.members).obstacles, *held])
     tier = cluster.tier_of(replicaset.subject)
     if len(tier.storages) == 1 and _holds_buckets(replicaset):
         why = f"{replicaset.name} is the only replicaset of tier {tier.name}, so its data has nowhere to go."
@@ -41,6 +43,7 @@ def can_remove(cluster: Cluster, history: History, replicaset: Replicaset) -> An
         *_rows(cluster, tier, replicaset),
         *_holdings(replicaset),
         *_routers(cluster, tier, replicaset),
+        *_without_its_members(cluster, replicaset),
     ]
     if "members" in cluster.blind:
         obstacles.append(unreadable(f"Not every member of the cluster is known: {cluster.blind['members']}."))
@@ -55,6 +58,13 @@ def can_remove(cluster: Cluster, history: History, replicaset: Replicaset) -> An
     if tier.bucket_count == 0:
         remarks.append("The application chooses the shard for each query, so see that it no longer chooses this one.")
     return Answer.of(obstacles, remarks)
+
+
+def _without_its_members(cluster: Cluster, replicaset: Replicaset) -> Iterator[Obstacle]:
+    """They leave one by one, and the quorum shrinks as they do. That is safe to count on only if the rest are up."""
+    names = {member.name for member in replicaset.members}
+    for leaving in [names] if cluster.down - names else [{name} for name in sorted(names)]:
+        yield from of_the_whole_cluster(cluster, leaving)
 
 
 def _holds_buckets(replicaset: Replicaset) -> bool:
@@ -80,11 +90,11 @@ def _buckets(cluster: Cluster, tier: Tier, replicaset: Replicaset, history: Hist
     under_way = replicaset.weight == 0 and not (tier.rebalancer and tier.rebalancer.off)
     drain = "Let the drain finish." if under_way else _drain_step(cluster, replicaset)
     if buckets.pinned:
-        yield Obstacle(f"{name} holds {buckets.pinned:,} pinned buckets, which never move.", "Unpin them.")
+        yield Obstacle(f"{name} holds pinned buckets, which never move: {buckets.pinned:,}.", "Unpin them.")
     if buckets.active and replicaset.locked:
-        yield Obstacle(f"{name} is locked, so its {buckets.active:,} buckets never move.", "Unlock it.")
+        yield Obstacle(f"{name} is locked, so its buckets never move.", "Unlock it.")
     elif buckets.active:
-        yield Obstacle(f"{name} holds {buckets.active:,} buckets.", drain)
+        yield Obstacle(f"{name} holds {buckets.active:,} of the {tier.bucket_count or 0:,} buckets.", drain)
     if buckets.in_transit or buckets.garbage or (not buckets.owned and history[movements][tier.name].changed):
         yield Obstacle(f"The last buckets of {name} are still moving, or being cleaned up.", "Let the drain finish.")
     if not buckets.owned and replicaset.weight is None:
@@ -96,36 +106,40 @@ def _buckets(cluster: Cluster, tier: Tier, replicaset: Replicaset, history: Hist
 def _rows(cluster: Cluster, tier: Tier, replicaset: Replicaset) -> Iterator[Obstacle]:
     """Those that stay behind when all of its buckets have left."""
     name, sizes = replicaset.name, tier.sizes
-    in_buckets = tier.bucket_count != 0
-    # A PostgreSQL shard is a table, so no row can be outside one.
-    if tier.tables == () or (in_buckets and Feature.BUCKET_STORAGE not in cluster.features):
+    # On PostgreSQL every row is in a shard, or in a table that is among the holdings.
+    if tier.tables == () or Feature.BUCKET_STORAGE not in cluster.features:
         return
     buckets = replicaset.buckets
-    if in_buckets and (buckets is None or buckets.owned or buckets.in_transit or buckets.garbage):
+    if buckets is None or buckets.owned or buckets.in_transit or buckets.garbage:
         return
     if sizes is None or name not in sizes.replicasets:
         yield unreadable(f"The rows on {name} cannot be counted: {cluster.why_unknown('tables')}.")
         return
     place = sizes.replicasets.index(name)
-    if in_buckets and sizes.buckets[place]:
+    if sizes.buckets[place]:
         yield unreadable(f"The rows on {name} were last counted before its buckets had left.")
         return
-    holding = {table.table.name: rows for table in sizes.tables if (rows := table.rows[place])}
+    holding, uncounted = {}, []
+    for each in sizes.tables:
+        rows = each.rows[place]
+        if each.table.estimated:
+            # Vinyl counts deleted rows too, until it compacts them.
+            rows = each.misplaced[place] if each.misplaced else None
+        if rows:
+            holding[each.table.name] = rows
+        elif rows is None and each.data_bytes[place] != 0:
+            uncounted.append(each.table.name)
     if holding:
-        what = f"{name} holds {sum(holding.values()):,.0f} rows of {listing(holding)}"
-        yield (
-            Obstacle(f"{what}, outside any bucket of its own.", _AUDIT)
-            if in_buckets
-            else Obstacle(f"{what}.", _ANY_DRAIN)
-        )
-    # Without a count of its rows, a table is empty only if it takes no space.
-    uncounted = [each.table.name for each in sizes.tables if each.rows[place] is None and each.data_bytes[place] != 0]
+        what = f"{name} holds rows of {listing(holding)} outside any bucket of its own: {sum(holding.values()):,.0f}."
+        yield Obstacle(what, _AUDIT)
     if uncounted:
         yield unreadable(f"{name} does not tell how many rows it has of {listing(uncounted)}.", _AUDIT)
 
 
 def _holdings(replicaset: Replicaset) -> Iterator[Obstacle]:
     if (holdings := replicaset.holdings) is None:
+        if replicaset.redundancy:
+            yield unreadable(f"What {replicaset.name} holds has not been read.", "Look in each of its databases.")
         return
     if holdings.data:
         yield Obstacle(f"{replicaset.name} holds {listing(holdings.data)}.", "Move that elsewhere, or drop it.")

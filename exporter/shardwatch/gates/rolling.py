@@ -89,7 +89,7 @@ def _batch(cluster: Cluster, instances: list[Instance]) -> Batch:
     if Feature.HANDOVER not in cluster.features:
         for master in (each for each in instances if _is_master(cluster, each)):
             replicaset = cluster.replicaset_of(Subject(*master.subject[:2]))
-            if others := [member.name for member in replicaset.members if member is not master]:
-                switchovers.append(switchover_step(cluster, replicaset, master, others[0]))
+            if others := [member for member in replicaset.members if member is not master]:
+                switchovers.append(switchover_step(cluster, replicaset, master, others))
     names = tuple(instance.name for instance in instances)
     return Batch(names, tuple(switchovers), can_stop(cluster, instances, after_switchover=True))

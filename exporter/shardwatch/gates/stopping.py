@@ -44,12 +44,20 @@ def can_stop(cluster: Cluster, instances: Sequence[Instance], *, after_switchove
         if replicaset.purpose in (Purpose.STORAGE, Purpose.COORDINATOR):
             obstacles += _of_replicaset(cluster, replicaset, stopping, after_switchover)
     for group in cluster.raft_groups:
-        if group.subject in affected or (stopping and not group.subject.replicaset):
+        if group.subject in affected:
             obstacles += _of_raft_group(cluster, group, stopping)
-    for tier in cluster.tiers:
-        obstacles += _of_routers(cluster, tier, stopping)
+    obstacles += of_the_whole_cluster(cluster, stopping)
     remarks = [f"{each.name} is down already." for each in instances if each.name not in stopping]
     return Answer.of(obstacles, remarks)
+
+
+def of_the_whole_cluster(cluster: Cluster, stopping: Collection[str]) -> Iterator[Obstacle]:
+    """What the rest would lose without these instances: a quorum, or its last router."""
+    for group in cluster.raft_groups:
+        if not group.subject.replicaset:
+            yield from _of_raft_group(cluster, group, stopping)
+    for tier in cluster.tiers:
+        yield from _of_routers(cluster, tier, stopping)
 
 
 def _has_stopped(cluster: Cluster, instance: Instance) -> bool:
@@ -111,15 +119,18 @@ def _of_takeover(
                 why = f"{each.name} is down but still counts as Online, so it could be chosen to take over."
                 yield Obstacle(why, f"Start {each.name}, or wait until it is declared Offline.")
         return
-    ready = [each.name for each in staying if each.name not in behind]
-    if not ready:
+    if len(behind) == len(staying):
         yield from behind.values()
     if not after_switchover:
-        step = switchover_step(cluster, replicaset, master, (ready or [staying[0].name])[0])
+        step = switchover_step(cluster, replicaset, master, staying)
         yield Obstacle(f"{master.name} is the master of {replicaset.name}, whose writes would fail.", step)
 
 
-def switchover_step(cluster: Cluster, replicaset: Replicaset, master: Instance, candidate: str) -> str:
+def switchover_step(cluster: Cluster, replicaset: Replicaset, master: Instance, others: Sequence[Instance]) -> str:
+    """It names one of the others that could take over now, if there is one."""
+    ready = (each for each in others if each.name not in cluster.down and not _not_caught_up(cluster, replicaset, each))
+    if (candidate := next((each.name for each in ready), None)) is None:
+        return f"Once another member of {replicaset.name} can take over, make that the master."
     facts = {**master.subject.labels, "candidate": candidate}
     if replicaset.redundancy and replicaset.redundancy.manager:
         members = {standby.name: standby.member_name for standby in replicaset.redundancy.standbys}
@@ -139,15 +150,20 @@ def _not_caught_up(cluster: Cluster, replicaset: Replicaset, replica: Instance) 
         return Obstacle(
             f"{replica.name} is delayed or may not be promoted.", f"Give {replicaset.name} another standby."
         )
-    # Links to a member that is down are broken for that reason alone.
-    members_down = sum(each.name in cluster.down for each in replicaset.members)
-    if (standby and not standby.streaming) or (replica.broken_links and not members_down):
+    if (standby and not standby.streaming) or _has_broken_link(cluster, replicaset, replica):
         return Obstacle(f"{successor} does not follow its master.", "Mend replication; the check command says how.")
     if replica.lag is None:
         return unreadable(f"It is not known whether {successor} has caught up.")
     if replica.lag.backlog > 0 and replica.lag.seconds > CAUGHT_UP_SECONDS:
         return Obstacle(f"{successor} is {UNITS['duration'](replica.lag.seconds)} behind.", "Let it catch up.")
     return None
+
+
+def _has_broken_link(cluster: Cluster, replicaset: Replicaset, replica: Instance) -> bool:
+    """To a member that runs. Each that is down accounts for at most the two streams of its own link."""
+    down = {each.name for each in replicaset.members} & cluster.down
+    to_the_living = (replica.broken_peers or frozenset()) - down
+    return bool(to_the_living) or (replica.broken_links or 0) > 2 * len(down)
 
 
 def _of_synchronous_writes(

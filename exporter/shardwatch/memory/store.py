@@ -1,6 +1,7 @@
 """Which notes and events are a cluster's, and which process keeps them."""
 
 import os
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from shardwatch.memory.notes import Change, Notes
 from shardwatch.settings import ClusterSettings
 
 MOST_EVENTS_READ = 100_000
+_MOST_UNRECORDED = 1000
+_SAME_MOMENT = 90.0  # seconds by which two processes can differ on when they saw one thing
 
 
 def default_folder() -> Path:
@@ -90,6 +93,10 @@ class Memory:
         return None if cluster is None else [self._find(cluster).id]
 
 
+def _what(event: Event) -> tuple[object, ...]:
+    return event.kind, event.check, event.severity, *event.labels.items()
+
+
 class _Reader:
     """Joins `Notes` to the folder's shared notes alone."""
 
@@ -118,6 +125,7 @@ class _Keeper(_Reader):
         self._record = record
         self._on_release = on_release
         self._users = 0
+        self._unrecorded = deque[Event](maxlen=_MOST_UNRECORDED)  # while another process is the keeper
         self._locked = folder.lock(record)
         self._notes = Notes(self, folder.notes(record))
 
@@ -130,10 +138,28 @@ class _Keeper(_Reader):
 
     def save(self, notes: Mapping[str, bytes | None], events: Sequence[Event]) -> bool:
         self._folder.refresh()
-        self._locked = self._locked or self._folder.lock(self._record)
+        if not self._locked:
+            self._locked = self._folder.lock(self._record)
+            self._unrecorded += events
+            events = ()
+            if self._locked and self._unrecorded:
+                self._folder.submit(self._record_what_was_missed)
         if self._locked and (notes or events):
             self._folder.add(self._record, notes, events)
         return self._locked
+
+    def _record_what_was_missed(self) -> None:
+        """Our events that the process before us did not record too."""
+        self._folder.flush()
+        theirs = self._folder.events([self._record.id], self._unrecorded[0].time - _SAME_MOMENT, MOST_EVENTS_READ)
+        recorded = Counter(map(_what, theirs))
+        missed = []
+        for event in self._unrecorded:
+            recorded[_what(event)] -= 1
+            if recorded[_what(event)] < 0:
+                missed.append(event)
+        self._folder.add(self._record, {}, missed)
+        self._folder.flush()
 
     def release(self) -> None:
         self._folder.submit(self._let_go)

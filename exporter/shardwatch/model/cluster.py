@@ -117,6 +117,13 @@ class Cluster:
             if member.down or (replicaset.offline and member.reachable is False)
         )
 
+    @cached_property
+    def with_unlisted_standbys(self) -> frozenset[Subject]:
+        """Replicasets whose primary, which alone can list all of their standbys, does not answer."""
+        return frozenset(
+            each.subject for each in self.replicasets if each.redundancy and each.redundancy.sync_wanted is None
+        )
+
     def tier_of(self, subject: Subject) -> Tier:
         return self._tiers[subject.tier]
 

@@ -10,7 +10,7 @@ from shardwatch.model import Cluster, Instance, Subject, Tier
 from shardwatch.text.wording import UNITS
 
 # Uptimes are whole seconds, and can be read a deadline before their poll ends. Clocks drift, too.
-_UPTIME_SLACK = 30.0
+_UPTIME_SLACK = 15.0
 
 
 class Member(msgspec.Struct, frozen=True):
@@ -73,7 +73,7 @@ def _members(
             old.incarnation if instance.incarnation is None else instance.incarnation,
         )
     for name in known.keys() - members.keys():
-        if "members" in cluster.blind:
+        if "members" in cluster.blind or Subject(*known[name].subject[:2]) in cluster.with_unlisted_standbys:
             members[name] = known[name]
         else:
             subject = known[name].subject
@@ -90,8 +90,7 @@ def _restarted(old: Member, instance: Instance, last_uptime: float | None, start
         return False
     if last_uptime is not None:
         return instance.uptime < last_uptime - 1.5
-    # An instance that ran only briefly cannot be allowed the whole slack.
-    return started > old.started + min(_UPTIME_SLACK, 3 + instance.uptime / 100)
+    return started > old.started + _UPTIME_SLACK
 
 
 def _member_changes(old: Member, instance: Instance, restarted: bool) -> Iterator[Change]:

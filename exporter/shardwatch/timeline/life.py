@@ -90,18 +90,12 @@ class _Evidence:
             if self._silent or "members" in self._cluster.blind:
                 return Unknown("not every instance answers")
             return _Ended("The check no longer applies.")
-        if finding.subject.instance_name and finding.subject._replace(instance_name="") in self._without_master:
+        if (
+            finding.subject.instance_name
+            and finding.subject._replace(instance_name="") in self._cluster.with_unlisted_standbys
+        ):
             return Unknown("it is known only through its master, which does not answer")
         return _Ended("Its subject has left the cluster.")
-
-    @cached_property
-    def _without_master(self) -> set[Subject]:
-        """Replicasets whose list of standbys cannot be read."""
-        return {
-            replicaset.subject
-            for replicaset in self._cluster.replicasets
-            if replicaset.redundancy and replicaset.redundancy.sync_wanted is None
-        }
 
     @cached_property
     def _found(self) -> dict[str, list[Subject]]:

@@ -21,6 +21,7 @@ class _InReplicaset(NamedTuple):
 
     missed_by_peers: bool | None  # None if no member's page could be read
     broken_links: int | None
+    broken_peers: frozenset[str] | None
     lag: Lag | None
     write_quorum: WriteQuorum | None
 
@@ -93,13 +94,15 @@ def _in_replicaset(
     for member in members:
         name = member.name
         if name not in pages:
-            yield _InReplicaset(missed, None, None, None)
+            yield _InReplicaset(missed, None, None, None, None)
             continue
         lag = None
         if master in pages and name != master:
             lag = replication.lag(pages[name], pages[master], ids.get(name), ids.get(master))
         quorum = _write_quorum(topology, member, links[name]) if name == master else None
-        yield _InReplicaset(missed, replication.broken_links(links[name], len(members), ids), lag, quorum)
+        broken = replication.broken_links(links[name], len(members), ids)
+        broken_peers = frozenset(peer for peer, peer_id in ids.items() if peer_id in links[name].down)
+        yield _InReplicaset(missed, broken, broken_peers, lag, quorum)
 
 
 def _write_quorum(topology: Topology, master: InstanceReading, links: replication.Links) -> WriteQuorum | None:
@@ -149,6 +152,7 @@ def _instance(readings: Readings, reading: InstanceReading, in_replicaset: _InRe
         buckets=own_buckets(reading.health, bootstrapped=topology.is_bootstrapped(row.tier)),
         bucket_count=reading.health.buckets.total if reading.health and reading.health.buckets else None,
         broken_links=in_replicaset.broken_links,
+        broken_peers=in_replicaset.broken_peers,
         lag=in_replicaset.lag,
         write_quorum=in_replicaset.write_quorum,
         memory=metrics and metrics.memory,
