@@ -12,6 +12,7 @@ from shardwatch.transports import recording_file
 from vshard.servers import PASSWORD, USER, finding, found, is_well, shows, until, watching
 
 OLD_GRANTS = Path(__file__).with_name("grants-0.1.lua").read_text()
+DROP_FUNCTION = "box.schema.func.drop('exporter_facts')"
 
 
 async def test_the_set_up_of_the_first_release_still_works_and_can_be_upgraded_one_instance_at_a_time(launch):
@@ -29,13 +30,16 @@ async def test_the_set_up_of_the_first_release_still_works_and_can_be_upgraded_o
     assert snapshot.cluster.tiers[0].sizes.tables[0].misplaced == (0, 0)
 
 
-@pytest.mark.parametrize("set_up", ["current", "0.1"])
+@pytest.mark.parametrize("set_up", ["current", "0.1", "no function"])
 async def test_a_poll_leaves_a_disabled_storage_or_router_disabled(launch, set_up):
     cluster = launch(shards=("s1",))
     if set_up == "0.1":
         cluster.admin("s1a", OLD_GRANTS)
         cluster.admin("router", OLD_GRANTS)
-    async with watching(cluster.port("router"), cluster.port("s1a")) as observer:
+    if set_up == "no function":
+        cluster.admin("s1a", DROP_FUNCTION)
+    weights = {cluster.uuid("s1"): 1}
+    async with watching(cluster.port("router"), cluster.port("s1a"), weights=weights) as observer:
         for name, role, check in (("s1a", "storage", "WritesRefused"), ("router", "router", "RouterFailing")):
             await until(observer, is_well)
             cluster.admin(name, f"vshard.{role}.disable()")
@@ -45,6 +49,29 @@ async def test_a_poll_leaves_a_disabled_storage_or_router_disabled(launch, set_u
             assert cluster.write(1)
             cluster.admin(name, f"vshard.{role}.enable()")
             eventually(lambda: not cluster.write(1))
+
+
+async def test_with_the_first_grants_and_no_function_a_disabled_storage_stays_so_and_one_gap_says_what_to_run(launch):
+    cluster = launch(shards=("s1",))
+    cluster.admin("router", DROP_FUNCTION)
+    cluster.admin("s1a", f"{DROP_FUNCTION} box.schema.func.drop('_G.vshard.storage.buckets_count')")
+    async with watching(cluster.port("router"), weights={cluster.uuid("s1"): 1}) as observer:
+        snapshot = await until(observer, shows("MonitoringIncomplete"))
+        (gap,) = snapshot.cluster.gaps
+        assert "not known whether vshard is disabled" in gap.what
+        assert snapshot.cluster.tiers[0].owned == {cluster.uuid("s1"): 20}
+        assert snapshot.cluster.tiers[0].weight_shares is None  # it may be locked
+
+        cluster.admin("s1a", "vshard.storage.disable()")
+        for everything in (False, True):
+            assert (await observer.look(everything=everything)).cluster.gaps == (gap,)
+        async with watching(cluster.port("s1a")) as of_storage:
+            assert "shardwatch grants vshard" in (await of_storage.look()).cluster.failure.detail
+        assert not cluster.admin("s1a", "return (pcall(vshard.storage.buckets_count))")[0]
+
+        cluster.admin("s1a", "vshard.storage.enable()")
+        cluster.grant("s1a")
+        await until(observer, is_well, everything=True)
 
 
 async def test_a_storage_that_says_it_is_disabled_and_serves_all_the_same_is_no_outage(launch):

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from shardwatch.addresses import Endpoint
 from shardwatch.systems.vshard.replies import BoxInfo, Config, RouterInfo, State, StorageInfo, StorageRole
+from shardwatch.systems.vshard.requests import STORAGE_PROBE, is_denial
 from shardwatch.transports import BadReply, RequestError, ServerError
 
 STORAGE = ""  # in the place of a router's name, for an instance's role as a storage
@@ -69,6 +70,11 @@ class Answer:
     def disabled(self) -> bool:
         """After vshard.storage.disable(), it refuses every router's request, and its status stays green."""
         return not self.storage.is_enabled if self.storage else self.state.disabled
+
+    @property
+    def may_not_probe(self) -> bool:
+        """It lacks our function, and the grant that shows whether vshard.storage.info is safe to call."""
+        return is_denial(self.errors.get(STORAGE_PROBE))
 
     @property
     def process(self) -> tuple[str, int] | None:

@@ -14,7 +14,15 @@ from shardwatch.systems.scheduler import Read, Scheduler
 from shardwatch.systems.vshard import requests
 from shardwatch.systems.vshard.answers import DEFAULT_ROUTER, STORAGE, Answer, Function
 from shardwatch.systems.vshard.replies import Config, RouterInfo, State
-from shardwatch.systems.vshard.requests import BUCKET_COUNT, FUNCTION, ROUTER_INFO, STORAGE_INFO, Question, ask
+from shardwatch.systems.vshard.requests import (
+    BUCKET_COUNT,
+    FUNCTION,
+    ROUTER_INFO,
+    STORAGE_INFO,
+    STORAGE_PROBE,
+    Question,
+    ask,
+)
 from shardwatch.transports import BadReply, Network, Request, RequestError, ServerError
 
 
@@ -119,6 +127,11 @@ async def _fetch_state(network: Network, at: Endpoint, last: Answer | None, *, a
         answer = Answer(at, started, errors={FUNCTION: state}, prefix=last.prefix if last else "_G.")
         # Without any function, only vshard.storage.info tells whether a replicaset is locked.
         calls = _vshard_calls(usual, State(), lists_cluster=all_roles or not brief)
+        if usual and usual.may_not_probe:
+            answer = replace(answer, errors={**answer.errors, STORAGE_PROBE: usual.errors[STORAGE_PROBE]})
+            calls = [name for name in calls if name != STORAGE_INFO]
+        # Nothing has told us whether it is disabled, so info() has to wait for the probe.
+        calls = [STORAGE_PROBE if name == STORAGE_INFO else name for name in calls]
         answer = await _with_stock_calls(network, answer, calls)
     else:
         return Answer(at, started, errors={"box.info": state})
@@ -130,7 +143,7 @@ def _vshard_calls(usual: Answer | None, told: State, *, lists_cluster: bool) -> 
     """With no `usual` answer to go by, it may be a storage, a router or both."""
     as_storage = lists_cluster and (usual is None or usual.storage or usual.disabled or not usual.routers)
     as_router = usual is None or usual.routers or (lists_cluster and not usual.storage)
-    # In vshard 0.1.42, info() of a disabled storage or router makes it serve requests again.
+    # From vshard 0.1.40, info() of a disabled storage or router makes it serve requests again.
     return ([STORAGE_INFO] if as_storage and not told.disabled else []) + ([BUCKET_COUNT] if as_router else [])
 
 
@@ -138,10 +151,8 @@ async def _with_stock_calls(network: Network, answer: Answer, vshard_calls: list
     basics: list[Question[Any]] = [requests.BOX_INFO, requests.SLAB_INFO, requests.BOX_STAT]
     results, prefix = await _ask_vshard(network, answer.at, basics, vshard_calls, answer.prefix)
     time = network.now()
-    # A disabled router raises an error from bucket_count(), as from any request, and is then left alone.
-    count = results.get(BUCKET_COUNT)
-    if isinstance(count, int | ServerError) and not requests.was_raised_in_lua(count):
-        more, prefix = await _ask_vshard(network, answer.at, [], [ROUTER_INFO], prefix)
+    if safe_calls := _safe_info_calls(results):
+        more, prefix = await _ask_vshard(network, answer.at, [], safe_calls, prefix)
         results |= more
 
     errors = {name: result for name, result in results.items() if isinstance(result, RequestError)}
@@ -154,7 +165,26 @@ async def _with_stock_calls(network: Network, answer: Answer, vshard_calls: list
         storage=replies.get(STORAGE_INFO),
         routers=_default_router(replies, errors),
     )
-    return replace(answer, time=time, state=state, errors={**answer.errors, **errors}, prefix=prefix)
+    answer = replace(answer, time=time, state=state, errors={**answer.errors, **errors}, prefix=prefix)
+    return replace(answer, state=msgspec.structs.replace(state, disabled=True)) if _refuses_probe(answer) else answer
+
+
+def _refuses_probe(answer: Answer) -> bool:
+    """An instance that only routes raises the same error as a disabled storage."""
+    routed = answer.replicasets(DEFAULT_ROUTER)
+    only_routes = bool(answer.routers) and not answer.own_replicaset(routed)
+    return requests.was_raised_in_lua(answer.errors.get(STORAGE_PROBE)) and not only_routes
+
+
+def _safe_info_calls(results: Mapping[str, Any]) -> list[str]:
+    """A disabled storage or router raises an error when asked to count its buckets, and is then left alone."""
+    calls = []
+    if STORAGE_PROBE in results and not isinstance(results[STORAGE_PROBE], RequestError):
+        calls.append(STORAGE_INFO)
+    count = results.get(BUCKET_COUNT)
+    if isinstance(count, int | ServerError) and not requests.was_raised_in_lua(count):
+        calls.append(ROUTER_INFO)
+    return calls
 
 
 async def _ask_vshard(

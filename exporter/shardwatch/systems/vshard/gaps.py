@@ -9,12 +9,20 @@ from shardwatch.systems import failure_of
 from shardwatch.systems.vshard.answers import Answer, Function
 from shardwatch.systems.vshard.commands import GRANTS
 from shardwatch.systems.vshard.fetch_contents import Contents
-from shardwatch.systems.vshard.members import Group, Member, Router
-from shardwatch.systems.vshard.requests import BUCKET_COUNT, FUNCTION, ROUTER_INFO, STORAGE_INFO, is_denial
+from shardwatch.systems.vshard.members import Group, Member, Router, Shard
+from shardwatch.systems.vshard.requests import (
+    BUCKET_COUNT,
+    FUNCTION,
+    ROUTER_INFO,
+    STORAGE_INFO,
+    STORAGE_PROBE,
+    is_denial,
+)
 from shardwatch.text.wording import listing
 from shardwatch.transports import BadReply, LoginRefused, RequestError, ServerError
 
 _SET_UP = f"Run the output of {GRANTS} on every router and every replicaset's master."
+_ALLOW_PROBE = f"{_SET_UP} To do without its function, grant execute on _G.{STORAGE_PROBE} as it does."
 _ALWAYS_NEEDED = ("box.info", "box.slab.info")
 
 
@@ -37,6 +45,8 @@ def _why_no_vshard(answer: Answer) -> str:
     why = "it is not a configured vshard router or storage"
     if answer.function is Function.CURRENT:
         return why
+    if answer.may_not_probe:
+        return f"it is no router, and as a storage it needs the latest output of {GRANTS} to name the others"
     return f"{why}, or is a router that needs the latest output of `shardwatch grants vshard`"
 
 
@@ -46,17 +56,28 @@ def gaps(groups: Sequence[tuple[Group, Contents]], weights: Mapping[str, float])
         yield Gap("grant", "The user may not see the definitions of spaces.", _SET_UP)
 
     shards = [shard for group, _ in groups for shard in group.shards]
-    answering = [member for shard in shards for member in shard.members if member.answer and member.answer.info]
-    without = [member.name for member in answering if member.answer and member.answer.function is Function.MISSING]
-    # An operator who gives every weight in our config has chosen to do without the function.
-    if without and not all(shard.name in weights or shard.key in weights for shard in shards):
-        what = f"{FUNCTION}, which gives weights and sizes, cannot be called on {listing(without)}."
-        yield Gap("function", what, f"{_SET_UP} Or give every replicaset's weight under weights in the config.")
+    yield from _missing_function(shards, weights)
     if idle := [router.member.name for group, _ in groups for router in group.routers if _has_no_role(router)]:
         what = f"vshard is not configured on {listing(idle)}."
         yield Gap("address", what, "If that is a router, read its log. If not, take it out of the addresses.")
     if hidden := [shard.name for shard in shards if not any(member.at for member in shard.members)]:
         yield Gap("address", f"No TCP address is known for {listing(hidden)}.", "Add a router to the addresses.")
+
+
+def _missing_function(shards: Sequence[Shard], weights: Mapping[str, float]) -> Iterator[Gap]:
+    members = (member for shard in shards for member in shard.members)
+    answers = {member.name: member.answer for member in members if member.answer and member.answer.info}
+    without = [name for name, answer in answers.items() if answer.function is Function.MISSING]
+    if unprobed := [name for name, answer in answers.items() if answer.may_not_probe]:
+        what = (
+            f"Neither {FUNCTION} nor {STORAGE_PROBE} can be called on {listing(unprobed)}, so it is not known "
+            "whether vshard is disabled, locked or rebalancing there."
+        )
+        yield Gap("function", what, _ALLOW_PROBE)
+    # An operator who gives every weight in our config has chosen to do without the function.
+    elif without and not all(shard.name in weights or shard.key in weights for shard in shards):
+        what = f"{FUNCTION}, which gives weights and sizes, cannot be called on {listing(without)}."
+        yield Gap("function", what, f"{_SET_UP} Or give every replicaset's weight under weights in the config.")
 
 
 def _has_no_role(router: Router) -> bool:
@@ -76,6 +97,8 @@ def _errors(group: Group, contents: Contents) -> Iterator[tuple[Member, str, Req
         reading = contents.schemas[shard.name]
         for member in shard.members:
             yield from _errors_of(member, (*_ALWAYS_NEEDED, STORAGE_INFO))
+            if member.answer and not (member.answer.may_not_probe or member.answer.disabled):
+                yield from _errors_of(member, (STORAGE_PROBE,))
             if member.at and member.at in contents.bucket_errors:
                 yield member, "_bucket", contents.bucket_errors[member.at]
             if reading.error and shard.answers and member.answer is shard.answers[0]:
@@ -104,7 +127,7 @@ def _failed_requests(errors: Iterable[tuple[Member, str, RequestError]]) -> Iter
             refused.append(member.name)
         elif isinstance(error, BadReply):
             garbled.append(f"{member.name}: {error}")
-        elif request in (STORAGE_INFO, ROUTER_INFO) and isinstance(error, ServerError):
+        elif request in (STORAGE_INFO, STORAGE_PROBE, ROUTER_INFO) and isinstance(error, ServerError):
             failing.append(f"{request} on {member.name}")
         elif request == "box.info":
             shut_out.append(f"{member.name} runs, and cannot be read: {error}.")
@@ -123,7 +146,7 @@ def _failed_requests(errors: Iterable[tuple[Member, str, RequestError]]) -> Iter
 
 
 def blind_spots(contents: Iterable[Contents]) -> dict[str, str]:
-    blind = {"weights": f"the weights are not known: install the function of {GRANTS}, or configure them"}
+    blind = {"weights": f"the weights or locks are not known: run the output of {GRANTS}"}
     for each in contents:
         all_read = None not in each.replicasets.values()
         if each.tables and each.sizes is None:

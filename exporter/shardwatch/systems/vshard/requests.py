@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 FUNCTION = "exporter_facts"
 STORAGE_INFO, ROUTER_INFO, BUCKET_COUNT = "vshard.storage.info", "vshard.router.info", "vshard.router.bucket_count"
+STORAGE_PROBE = "vshard.storage.buckets_count"  # a disabled storage refuses it, as it does any request
 
 _FIRST_USER_SPACE = 512
 # vshard's errors can quote rows and passwords, so only the words that we look for in them are recorded.
@@ -97,6 +98,9 @@ INDEXES = _scan("_vindex", 289, IndexRow, _FIRST_USER_SPACE)
 def vshard_call(name: str, prefix: str) -> Question[Any]:
     if name == BUCKET_COUNT:
         return _call(name, replies.BucketId, prefix + name)
+    if name == STORAGE_PROBE:
+        # Only the fact of a reply matters, and in a recording of release 0.1 that of info() shows as much.
+        return Question(Call(name, prefix + name, (), keep=fields_of(int), formerly=(STORAGE_INFO,)), object)
     shape = replies.StorageInfo if name == STORAGE_INFO else replies.RouterInfo
     return _call(name, shape, prefix + name, [{"with_services": True}])
 

@@ -93,19 +93,26 @@ class GroupModel:
         ]
 
     def _storages(self, shard: Shard) -> Replicaset:
-        known, buckets, weights = shard.known, self.contents.replicasets.get(shard.name), self.settings.weights
+        known, buckets = shard.known, self.contents.replicasets.get(shard.name)
         master, elects = self.witnesses.master(shard), replication.holds_elections(shard.members)
         return Replicaset(
             Subject(self.group.name, shard.name),
             tuple(self._storage(member, shard, master, elects=elects) for member in shard.members),
             master=master.name if master else None,
-            weight=weights.get(shard.name, weights.get(shard.key)) if known.weight is None else known.weight,
+            weight=self._weight(shard),
             zero_weight="draining" if buckets and (buckets.owned or buckets.in_transit) else "user",
             locked=known.locked,
             buckets=buckets,
             uuid=shard.key if shard.key != shard.name else "",
             holdings=self.contents.holdings.get(shard.name),
         )
+
+    def _weight(self, shard: Shard) -> float | None:
+        if shard.known.weight is not None:
+            return shard.known.weight
+        if shard.answers and all(answer.may_not_probe for answer in shard.answers):
+            return None  # it may be locked, and would then keep its buckets whatever its weight
+        return self.settings.weights.get(shard.name, self.settings.weights.get(shard.key))
 
     def _storage(self, member: Member, shard: Shard, master: Member | None, *, elects: bool) -> Instance:
         instance, answer = instance_of(member, self.group.name), member.answer

@@ -15,7 +15,8 @@ do
     -- On a restart, vshard drops each function whose name starts with "vshard" and is not its own. Hence "_G.".
     for _, name in ipairs({
         'box.info', 'box.slab.info', 'box.stat',
-        '_G.vshard.storage.info', '_G.vshard.router.info', '_G.vshard.router.bucket_count',
+        '_G.vshard.storage.info', '_G.vshard.storage.buckets_count',
+        '_G.vshard.router.info', '_G.vshard.router.bucket_count',
     }) do
         box.schema.func.create(name, {if_not_exists = true})
         grant('execute', 'function', name)
