@@ -160,7 +160,8 @@ def test_commits_wait_for_a_replay_that_is_paused(shards, sick):
     assert ledger.is_whole_on(sick)
 
 
-def test_a_page_is_damaged(sick, watch):
+def test_a_damaged_page_outlasts_a_crash_and_ends_with_a_reset(sick, watch):
+    run(commands.RESET_STATISTICS, sick)  # an earlier one ends nothing
     sick.sql("CREATE TABLE damaged AS SELECT 1 AS id")
     [(path,)] = sick.sql("SELECT pg_relation_filepath('damaged')")
     sick.stop()
@@ -172,5 +173,13 @@ def test_a_page_is_damaged(sick, watch):
         sick.sql("TABLE damaged")
     eventually(lambda: ("PagesCorrupted", Severity.WARNING) in findings(watch))
     assert "postgres|1|" in run(commands.SHOW_CHECKSUM_FAILURES, sick)
-    sick.sql("DROP TABLE damaged", "SELECT pg_stat_reset()")
+
+    sick.crash()
+    sick.start()
+    assert "postgres|0|" in run(commands.SHOW_CHECKSUM_FAILURES, sick)
+    eventually(lambda: not watch.sees("PagesCorrupted")["PagesCorrupted"].unknown_because)
+    sick.sql("DROP TABLE damaged")
+    assert watch.sees("PagesCorrupted")["PagesCorrupted"].value == 1
+
+    run(commands.RESET_STATISTICS, sick)
     watch.sees()

@@ -59,6 +59,14 @@ class Loss(NamedTuple):
     may_be_older: bool = False  # some of it was there before we first looked
 
 
+class StatisticsReset(NamedTuple):
+    """What tells whether a database's counters were reset on purpose, or lost in a crash."""
+
+    time: float | None = None  # of the last reset
+    run: str = ""  # changes when the server starts or recovers from a crash
+    crash_sets_time: bool = False  # as it does before PostgreSQL 15; since then, a crash clears it
+
+
 @dataclass(frozen=True, slots=True)
 class Recovery:
     """Prepared transactions, synchronous standbys, slots and the archive of one server."""
@@ -70,6 +78,7 @@ class Recovery:
     waiting_commits: int | None = None
     commit_wait: float = 0.0  # seconds for which we have seen the same commit wait for standbys
     checksum_failures: int | None = None  # None without checksums
+    statistics_reset: StatisticsReset | None = None
     slots: tuple[Slot, ...] | None = ()
     archiving: bool = False
     archive: Archive | None = None

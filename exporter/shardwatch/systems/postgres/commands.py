@@ -113,6 +113,7 @@ SHOW_LOCK_COUNTS = Command(
 SHOW_CHECKSUM_FAILURES = Command(
     "show_checksum_failures", "sql", "SELECT datname, checksum_failures, checksum_last_failure FROM pg_stat_database"
 )
+RESET_STATISTICS = Command("reset_statistics", "sql", "SELECT pg_stat_reset()")
 
 # Numbers that run out
 

@@ -30,9 +30,10 @@ LOAD = _query(
     "load",
     "xact_commit xact_rollback active_ms database_limit database_read_only catalog_changes slots prepared "
     "clients database_clients senders patroni_sessions waiting_for_standby waiting_for_lock since_recovery "
-    "first_waiting_commit checksum_failures next_xid outcomes recovered own_sessions",
+    "first_waiting_commit checksum_failures statistics_reset next_xid outcomes recovered own_sessions",
     """SELECT s.xact_commit, s.xact_rollback, to_jsonb(s) ->> 'active_time' AS active_ms,
-    to_jsonb(s) ->> 'checksum_failures' AS checksum_failures, x.next_xid,
+    to_jsonb(s) ->> 'checksum_failures' AS checksum_failures,
+    extract(epoch FROM s.stats_reset) AS statistics_reset, x.next_xid,
     (SELECT string_agg(left(txid_status(x.next_xid - n), 1), '' ORDER BY n) FROM generate_series(1, 32) n
         WHERE x.next_xid > n + 2) AS outcomes,
     (SELECT CASE WHEN datallowconn THEN datconnlimit ELSE 0 END FROM pg_database WHERE oid = s.datid) AS database_limit,
@@ -62,7 +63,7 @@ LOAD = _query(
 STEADY_COLUMNS = (
     *("standby", "started", "recovered", "configured", "is_monitor", "database_limit", "database_read_only"),
     *("catalog_changes", "slots", "senders", "patroni_sessions", "prepared", "waiting_for_lock", "waiting_for_standby"),
-    *("xact_rollback", "checksum_failures"),
+    *("xact_rollback", "checksum_failures", "statistics_reset"),
 )
 PULSE = _query(
     "pulse",

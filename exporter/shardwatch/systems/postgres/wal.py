@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable
 
-from shardwatch.model.recovery import Archive, Loss, Recovery
+from shardwatch.model.recovery import Archive, Loss, Recovery, StatisticsReset
 from shardwatch.systems.postgres import queries
-from shardwatch.systems.postgres.cells import integer, number
+from shardwatch.systems.postgres.cells import integer, number, text
 from shardwatch.systems.postgres.probe import Probe
 from shardwatch.systems.postgres.slots import SlotWatch
 from shardwatch.systems.postgres.standbys import Link
 
 _LONGEST_TRAIL = 512
+_FIRST_WITH_SHARED_STATISTICS = 150000
 _STANDBY_COUNT = re.compile(r"(?:(?:any|first)\s+)?([0-9]{1,9})\s*\(", re.IGNORECASE)
 
 
@@ -49,6 +50,11 @@ class WalWatch:
             waiting_commits=integer(load, "waiting_for_standby"),
             commit_wait=server.time - self._waiting[1] if self._waiting[0] else 0.0,
             checksum_failures=integer(load, "checksum_failures"),
+            statistics_reset=StatisticsReset(
+                number(load, "statistics_reset"),
+                run=text(load, "recovered"),
+                crash_sets_time=server.version < _FIRST_WITH_SHARED_STATISTICS,
+            ),
             slots=self._slots.read(server),
             archiving=server.archiving,
             archive=self._archive(server) if server.archiving else None,
