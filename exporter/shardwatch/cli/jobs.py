@@ -66,8 +66,9 @@ def run(verb: str, job: Job, settings: ClusterSettings, chosen: Selection, worke
     async def connected(memory: Memory, progress: Progress) -> Audit:
         with closing(await memory.notes(settings, keep=False)) as notes:
             async with connections(settings, notes, workers) as opened:
-                audit = await job(Planner(settings, opened, notes, chosen), opened, progress)
-            await audit.remember(notes)
+                planner = Planner(settings, opened, notes, chosen)
+                audit = await job(planner, opened, progress)
+            await audit.remember(notes, planner.wants)
         return audit
 
     try:

@@ -16,6 +16,9 @@ class TableAudit(msgspec.Struct, frozen=True):
     misplaced_rows: int
     rows: dict[str, int]  # by replicaset
     buckets: dict[str, int]  # that each replicaset owned
+    # How many of each other fault, by its key in the audit's JSON. One that could not be ruled out is left out.
+    other_faults: dict[str, int] = {}
+    is_reference: bool = False
 
 
 def _key(member: str) -> str:
@@ -23,7 +26,13 @@ def _key(member: str) -> str:
 
 
 def _latest(audits: Iterable[TableAudit]) -> dict[tuple[str, str], TableAudit]:
-    return {(audit.tier, audit.table): audit for audit in sorted(audits, key=lambda audit: audit.at)}
+    """A fault stands until an audit has looked for it again, which one with fewer rights may not have done."""
+    latest: dict[tuple[str, str], TableAudit] = {}
+    for audit in sorted(audits, key=lambda audit: audit.at):
+        key = audit.tier, audit.table
+        earlier = latest[key].other_faults if key in latest else {}
+        latest[key] = msgspec.structs.replace(audit, other_faults=earlier | audit.other_faults)
+    return latest
 
 
 async def record_audits(notes: Notes, identity: frozenset[str], audits: Iterable[TableAudit]) -> None:

@@ -13,8 +13,8 @@ from shardwatch.jobs.audit.premises import Premises
 from shardwatch.jobs.audit.tally import Tally
 from shardwatch.jobs.racing import race
 from shardwatch.memory import Notes
-from shardwatch.memory.audits import TableAudit, record_audits
-from shardwatch.systems.audits import CannotJudge, Plan
+from shardwatch.memory.audits import TableAudit, latest_audits, record_audits
+from shardwatch.systems.audits import Aspect, AuditedTable, CannotJudge, Plan
 from shardwatch.transports import Network
 
 PROGRESS_INTERVAL = 0.25
@@ -33,15 +33,33 @@ class Audit:
     quiet: bool  # the cluster took no write from the first page to the last
     identity: frozenset[str]
 
-    async def remember(self, notes: Notes) -> None:
-        results = []
-        for table in self.plan.tables:
-            tally = self.tallies[table.name]
-            if not tally.problem and not table.is_reference:
-                # Later counts are measured against these, so they should be of one moment.
-                rows, buckets = dict(table.state.rows or tally.rows), dict(table.buckets)
-                results.append(TableAudit(table.tier, table.name, time.time(), tally.misplaced.total(), rows, buckets))
+    async def remember(self, notes: Notes, looked_for: Callable[[str], bool]) -> None:
+        """`looked_for` tells the names of tables that would have been counted if they existed."""
+        results = [self._result(table) for table in self.plan.tables if not self.tallies[table.name].problem]
+        # A poll does not list reference tables, so only an audit can tell that one has been dropped.
+        for old in latest_audits(notes, self.identity).values():
+            if old.is_reference and looked_for(old.table) and old.table not in self.tallies:
+                results.append(TableAudit(old.tier, old.table, time.time(), 0, {}, {}, {Aspect.COPIES.value: 0}))
         await record_audits(notes, self.identity, results)
+
+    def _result(self, table: AuditedTable) -> TableAudit:
+        tally = self.tallies[table.name]
+        found = {
+            Aspect.BUCKET_ID: tally.wrong_bucket_rows,
+            Aspect.TWINS: tally.twins,
+            Aspect.COPIES: len(tally.differing_copies),
+        }
+        return TableAudit(
+            table.tier,
+            table.name,
+            time.time(),
+            tally.misplaced.total(),
+            # Later counts are measured against these, so they should be of one moment.
+            dict(table.state.rows or tally.rows),
+            dict(table.buckets),
+            {aspect.value: count for aspect, count in found.items() if count or aspect not in tally.unchecked},
+            table.is_reference,
+        )
 
 
 async def audit(

@@ -55,8 +55,11 @@ class Planner:
         self._system = AnySystem(replace(settings, tables=TableFilter()), connections.polls, notes)
         self._auditor: Auditor | None = None
 
+    def wants(self, table: str) -> bool:
+        return table in self._named if self._named else self._settings.tables.admits(table)
+
     async def first_plan(self) -> Planned:
-        planned = await self.plan(self._named.__contains__ if self._named else self._settings.tables.admits)
+        planned = await self.plan(self.wants)
         if unknown := sorted(set(self._named).difference(table.name for table in planned.plan.tables)):
             names = [table.name for tier in planned.cluster.tiers for table in tier.tables or ()]
             there = f"Names are case-sensitive and take no quotes: {listing(names)}" if names else "There are none"
