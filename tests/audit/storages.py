@@ -82,6 +82,10 @@ class Storages:
         for replicaset in self.members:
             self.on(replicaset, _CREATE, table, engine)
 
+    def truncate(self, table):
+        for replicaset in self.members:
+            self.on(replicaset, "box.space[...]:truncate()", table)
+
     def other(self, replicaset):
         return next(name for name in self.members if name != replicaset)
 
@@ -194,7 +198,6 @@ class Vshard(Storages):
 
 class Picodata(Storages):
     request, password = EvalWithMd5, ADMIN_PASSWORD
-    fail_over = None
 
     def __init__(self, cluster):
         self.cluster = cluster
@@ -210,6 +213,19 @@ class Picodata(Storages):
         self.cluster.sql(
             f"CREATE TABLE {table} (id INT PRIMARY KEY, note TEXT NOT NULL) USING {engine} DISTRIBUTED BY (id)"
         )
+
+    def truncate(self, table):
+        self.cluster.sql(f"TRUNCATE TABLE {table}")
+
+    async def fail_over(self, replicaset):
+        """A switchover, which the governor carries out while the repair's other requests go on."""
+        new = self.members[replicaset][1]
+        switch = f"UPDATE _pico_replicaset SET target_master_name = '{new}' WHERE name = '{replicaset}'"
+        await asyncio.to_thread(self.cluster.sql, switch)
+        masters = "SELECT current_master_name FROM _pico_replicaset"
+        await asyncio.to_thread(eventually, lambda: (new,) in self.cluster.sql(masters))
+        await self.lua(new, "box.ctl.wait_rw(60)")
+        self.members[replicaset].reverse()
 
 
 @contextmanager

@@ -24,6 +24,13 @@ HANG_AT_A_DELETE = """
         while hanging do require('fiber').sleep(0.01) end
         error('too late')
     end))"""
+# Of the steps of an audit, only a page's count looks at the registered sharding key.
+PAUSE_AT_A_PAGE = """
+    box.space._ddl_sharding_key = {get = function()
+        box.space._ddl_sharding_key = nil
+        rawset(_G, 'paused', true)
+        while paused do require('fiber').sleep(0.01) end
+    end}"""
 CAN_MOVE_A_BUCKET = """
     local scheduler = require('vshard.storage.sched')
     local started = scheduler.move_start(0.1)
@@ -80,6 +87,35 @@ def test_the_printed_commands_lead_from_the_audit_to_a_clean_cluster(storages, t
     done = as_printed(storages, dry.stdout, tmp_path)
     assert (done.returncode, "300 rows in 1 table, none misplaced" in done.stdout) == (0, True)
     assert len(storages.stored(storages.owner, "printed")) == 300
+
+
+def test_the_examples_in_the_manual_and_the_help_run_as_printed(storages, tmp_path):
+    def examples(text):
+        return re.findall(r"^ *shardwatch repair postgres://\S+(.*)$", text, re.MULTILINE)
+
+    dry, applying = shown = examples((ROOT / "docs/audit.md").read_text())
+    assert examples(shardwatch("repair", "--help").stdout) == shown
+    misplace(storages, "shown", 3)
+    assert as_printed(storages, f" shardwatch repair {storages.address}{dry}", tmp_path).returncode == 2
+    assert as_printed(storages, f" shardwatch repair {storages.address}{applying}", tmp_path).returncode == 0
+    assert len(storages.stored(storages.owner, "shown")) == 3
+
+
+def test_a_table_that_is_truncated_during_an_audit_gets_no_exact_total(storages, tmp_path):
+    storages.create("emptied")
+    storages.on(storages.owner, FILL, "emptied", 1, 2000, storages.home)
+    storages.wait_for_replicas()
+    storages.on(storages.holder, PAUSE_AT_A_PAGE)
+    command = [*COMMAND, "audit", storages.address, "--table", "emptied", "--in-flight", "1"]
+    with running(command, tmp_path / "log", env=environment(storages.password)) as process:
+        eventually(lambda: process.poll() or storages.on(storages.holder, "return rawget(_G, 'paused')"))
+        storages.truncate("emptied")
+        storages.on(storages.holder, "rawset(_G, 'paused', false)")
+        status, said = process.wait(120), " ".join((tmp_path / "log").read_text().split())
+    if storages.system == "picodata":  # where a TRUNCATE leaves the table's version as it was
+        assert (status, "it had 2,000 rows at the start and 0 at the end" in said) == (0, True), said
+    else:
+        assert (status, "altered or truncated" in said) == (3, True), said
 
 
 def test_buckets_stay_put_and_a_killed_repair_is_finished_by_the_next(storages, tmp_path):
@@ -162,7 +198,7 @@ def test_a_config_s_cluster_is_audited_with_another_login_for_that_run(storages,
     assert "Would move 3 rows" in as_printed(storages, audit.stdout, tmp_path).stdout
 
 
-def test_vshard_s_own_hash_tells_a_wrong_bucket_id(storages):
+def test_a_wrong_bucket_id_alerts_until_an_audit_rules_it_out(storages, tmp_path):
     only(storages, "vshard")
     storages.create("hashed")
     register = """
@@ -174,8 +210,22 @@ def test_vshard_s_own_hash_tells_a_wrong_bucket_id(storages):
     for id in range(20):
         bucket = storages.on("router", "return vshard.router.bucket_id_strcrc32({...})", id + (id >= 17))
         storages.insert(storages.owners[bucket], "hashed", [[id, bucket, "note"]])
-    result = result_of(run(storages, "audit", "--table", "hashed", "--format", "json"))
-    assert (result["status"], result["verdict"], result["wrong_bucket_rows"]) == (2, "inconsistent", 3)
+
+    def audit():
+        result = result_of(run(storages, "audit", "--table", "hashed", "--format", "json", "--state.dir", tmp_path))
+        alerts = "RowsInconsistent" in run(storages, "check", "--state.dir", tmp_path).stdout
+        return result["status"], result["wrong_bucket_rows"], alerts
+
+    def on_the_masters(code):
+        for name in storages.members:
+            storages.on(name, code)
+
+    assert audit() == (2, 3, True)
+    on_the_masters("box.space._ddl_sharding_key:delete('hashed')")
+    assert audit() == (0, 0, True)
+    on_the_masters("box.space._ddl_sharding_key:insert({'hashed', {'id'}})")
+    on_the_masters("for id = 17, 19 do box.space.hashed:delete(id) end")
+    assert audit() == (0, 0, False)
 
 
 def test_a_member_that_is_down_stops_a_repair(storages, tmp_path):

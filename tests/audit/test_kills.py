@@ -172,8 +172,6 @@ def test_no_row_is_lost_doubled_or_changed_by_a_kill_or_a_lost_answer(storages, 
 
 
 def test_nor_by_a_failover(storages, tmp_path):
-    if not storages.fail_over:
-        pytest.skip("Picodata chooses its own masters")
     storages.create("failed_over")
     failovers = itertools.product(["read", "deliver", "remove", "close"], ["a master fails over"])
     survives(storages, "failed_over", tmp_path / "journal", failovers)

@@ -9,8 +9,8 @@ import pytest
 
 from postgres.citus_servers import BY_HAND, SETTINGS, has_citus
 from postgres.servers import servers
-from product import shardwatch
-from programs import program
+from product import COMMAND, environment, shardwatch
+from programs import eventually, program, running
 
 ROWS = 6000
 ODD = '"Sales; %s"."O\'r""ders"'
@@ -171,7 +171,7 @@ def test_rows_in_the_wrong_shard_are_found_and_moved(citus, table, definition, l
     assert coordinator.sql(f"SELECT note FROM {table} WHERE id = {ids[-1]}") == [("second",)]
 
 
-def test_a_copy_of_a_reference_table_that_differs_is_named(citus):
+def test_a_copy_of_a_reference_table_that_differs_is_named_and_alerts_until_it_is_dropped(citus, tmp_path):
     citus.coordinator.sql(
         "CREATE TABLE rates (code int PRIMARY KEY, since timestamptz)",
         "SELECT create_reference_table('rates')",
@@ -180,5 +180,30 @@ def test_a_copy_of_a_reference_table_that_differs_is_named(citus):
     assert audit(citus, "--table", "rates")["verdict"] == "ok"
     [(shard,)] = citus.coordinator.sql("SELECT DISTINCT shard_name FROM citus_shards WHERE shard_name ~ 'rates'")
     citus.two.sql(BY_HAND, f"UPDATE {shard} SET since = NULL WHERE code = 7")
-    result = audit(citus, "--table", "rates")
+    result = audit(citus, "--table", "rates", "--state.dir", tmp_path)
     assert (result["status"], result["reference_tables"][0]["differing_copies"]) == (2, [citus.two.address])
+
+    def check():
+        address = f"postgres://postgres@{citus.coordinator.address}/postgres"
+        return " ".join(shardwatch("check", address, "--state.dir", tmp_path).stdout.split())
+
+    assert "An audit found copies that differ in rates." in check()
+    citus.coordinator.sql("DROP TABLE rates")
+    audit(citus, "--state.dir", tmp_path)
+    assert "RowsInconsistent" not in check()
+
+
+def test_an_audit_is_refused_if_its_table_is_truncated_under_it(fdw, tmp_path):
+    partition(fdw, "emptied", "range", ["FOR VALUES FROM (MINVALUE) TO (3000)", "DEFAULT"])
+    # The second shard is made a view that waits for a lock, so the audit stops once it has counted the first.
+    fdw.two.sql("CREATE VIEW waiting AS SELECT r.* FROM emptied_rows r, pg_advisory_xact_lock_shared(1)")
+    fdw.coordinator.sql("ALTER FOREIGN TABLE emptied_two OPTIONS (SET table_name 'waiting')")
+    command = [*COMMAND, "audit", f"postgres://postgres@{fdw.coordinator.address}/postgres", "--table", "emptied"]
+    with fdw.two.connect() as holder:
+        holder.execute("SELECT pg_advisory_lock(1)")
+        with running(command, tmp_path / "log", env=environment("")) as process:
+            eventually(lambda: process.poll() or fdw.two.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            fdw.one.sql("TRUNCATE emptied_rows")
+            holder.execute("SELECT pg_advisory_unlock(1)")
+            assert process.wait(120) == 3
+    assert "altered or truncated" in (tmp_path / "log").read_text()
