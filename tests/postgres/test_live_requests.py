@@ -251,6 +251,28 @@ def test_the_last_partition(server, watch):
     server.sql("DROP TABLE events, endless, caught")
 
 
+def test_an_archive_is_no_fault_and_a_table_whose_job_has_stopped_stays_one(server, watch):
+    def add(name, table, start, end):
+        [bounds] = server.sql(f"SELECT (now() + '{start}')::text, (now() + '{end}')::text")
+        run(commands.ADD_PARTITION, server, new_partition=name, table=table, start=bounds[0], end=bounds[1])
+
+    server.sql(*(f"CREATE TABLE {name} (at timestamptz) PARTITION BY RANGE (at)" for name in ("days", "era", "visits")))
+    add("old_day", "days", "-11 days", "-10 days")
+    add("decade", "era", "-11 years", "-1 year")
+    watch.sees()
+
+    add("last_month", "visits", "-33 days", "-3 days")
+    finding = watch.sees("PartitionMissing")["PartitionMissing"]
+    assert (finding.value, finding.facts["partitioned"], watch.snapshot.ready) == (1, "visits", False)
+
+    add("last_year", "visits", "-13 months", "-12 months")
+    server.sql("DROP TABLE last_month")  # as if a year had passed
+    assert watch.sees("PartitionMissing")["PartitionMissing"].since == finding.since
+    add("this_month", "visits", "-1 day", "29 days")
+    watch.sees()
+    server.sql("DROP TABLE days, era, visits")
+
+
 def test_a_vacuum_is_no_load(server, watch):
     server.sql(*(f"CREATE TABLE t{n} ()" for n in range(200)))
 

@@ -1,5 +1,7 @@
 """Is a primary running out of transaction ids, sequence values or partitions?"""
 
+import json
+
 from shardwatch.checks.catalogue import BlocksLoad, Cause, Severity, Unit, View, check, minutes
 from shardwatch.checks.recovery import unread
 from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, Result, Unknown
@@ -124,6 +126,17 @@ def partitions_ending(instance: Instance, view: View) -> Result:
     return Measure(len(ending), {"partitioned": ending[0].table, "left": ending[0].seconds_left}) if ending else WELL
 
 
+def _was_in_use(last: LastPartition) -> bool:
+    """Nobody lives for long with inserts that all fail, so a table that ended long ago only keeps the past."""
+    return last.lapsed_seconds < min(max(2 * last.width, 7 * _DAY), 62 * _DAY)
+
+
+def _already_reported(instance: Instance, view: View) -> set[str]:
+    """The tables of its replicaset's open findings, which pass to a new primary."""
+    ours = (facts for subject, facts in view.open.items() if subject.replicaset == instance.subject.replicaset)
+    return {table for facts in ours for table in json.loads(str(facts.get("lapsed_tables") or "[]"))}
+
+
 @check(
     "PartitionMissing",
     scope=INSTANCE,
@@ -143,9 +156,13 @@ def partitions_ending(instance: Instance, view: View) -> Result:
     "tables.exclude in the config.",
 )
 def partition_missing(instance: Instance, view: View) -> Result:
-    """Tables partitioned by time that have no partition for the present."""
+    """Tables partitioned by time that have no partition for the present, less those that ended long ago."""
     if instance.limits is None or instance.limits.partitions is None:
         return _no_reading(instance, view)
-    if not (lapsed := [last.table for last in instance.limits.partitions if not last.seconds_left]):
+    reported = _already_reported(instance, view)
+    without_present = (last for last in instance.limits.partitions if not last.seconds_left)
+    lapsed = sorted(last.table for last in without_present if _was_in_use(last) or last.table in reported)
+    if not lapsed:
         return WELL
-    return Measure(len(lapsed), {"partitioned": lapsed[0], "count": len(lapsed) if len(lapsed) > 1 else None})
+    count = len(lapsed) if len(lapsed) > 1 else None
+    return Measure(len(lapsed), {"partitioned": lapsed[0], "count": count, "lapsed_tables": json.dumps(lapsed)})

@@ -63,6 +63,7 @@ class LastPartition(NamedTuple):
     table: str
     seconds_left: float  # 0 if none holds the present
     width: float  # seconds that its latest partition spans
+    lapsed_seconds: float = 0.0  # since that one ended; 0 if it has not, even if the present falls into a gap
 
 
 @dataclass(frozen=True, slots=True)

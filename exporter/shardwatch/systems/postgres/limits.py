@@ -76,7 +76,8 @@ def _partitions(rows: list[Row], tables: TableFilter) -> Iterator[LastPartition]
     """A table whose last partition has no end gives no number."""
     for row in rows:
         if (left := number(row, "seconds_left")) is not None and tables.admits(_name(row)):
-            yield LastPartition(_name(row), max(left, 0), number(row, "width") or 0.0)
+            width, lapsed_seconds = number(row, "width") or 0.0, number(row, "lapsed_seconds") or 0.0
+            yield LastPartition(_name(row), max(left, 0), width, lapsed_seconds)
 
 
 def _name(row: Row) -> str:

@@ -234,7 +234,7 @@ SEQUENCES = _query(
 # on the server. Given the table's oid instead of 0, pg_get_expr would wait behind DDL.
 PARTITION_ENDS = _query(
     "partition_ends",
-    "name seconds_left width",
+    "name seconds_left width lapsed_seconds",
     """WITH bounds AS (SELECT p.partrelid,
         coalesce(substring(b FROM 'FROM [(]''([^'']+)'''), '-infinity')::timestamptz AS low,
         coalesce(substring(b FROM 'TO [(]''([^'']+)'''), 'infinity')::timestamptz AS high
@@ -246,11 +246,13 @@ PARTITION_ENDS = _query(
         WHERE p.partstrat = 'r' AND p.partnatts = 1 AND p.partdefid = 0 AND a.atttypid IN (1082, 1114, 1184)),
     runs AS (SELECT *, high IS DISTINCT FROM lead(low) OVER (PARTITION BY partrelid ORDER BY low) AS before_gap
         FROM bounds)
-    SELECT partrelid::regclass::text AS name, CASE WHEN bool_or(low <= now() AND now() < high)
+    SELECT * FROM (SELECT partrelid::regclass::text AS name, CASE WHEN bool_or(low <= now() AND now() < high)
         THEN extract(epoch FROM min(high) FILTER (WHERE before_gap AND high > now())) - extract(epoch FROM now())
         ELSE 0 END AS seconds_left,
-    (array_agg(extract(epoch FROM high) - extract(epoch FROM low) ORDER BY low DESC))[1] AS width
-    FROM runs GROUP BY partrelid HAVING min(low) <= now() ORDER BY 2, 1 LIMIT 100""",
+    (array_agg(extract(epoch FROM high) - extract(epoch FROM low) ORDER BY low DESC))[1] AS width,
+    greatest(extract(epoch FROM now()) - extract(epoch FROM max(high)), 0) AS lapsed_seconds
+    FROM runs GROUP BY partrelid HAVING min(low) <= now()) ends
+    ORDER BY seconds_left + lapsed_seconds, name LIMIT 100""",
     slow=True,
 )
 # A server that archives keeps the history file of its latest base backup.
