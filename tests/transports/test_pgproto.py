@@ -117,6 +117,23 @@ async def test_many_clusters_on_one_server_do_not_wait_for_each_others_first_log
             assert relay.connections == expected
 
 
+async def test_a_login_that_waits_for_our_own_notes_is_no_silence_of_the_server(server):
+    may_write = asyncio.Event()
+
+    class BusyNotes(Notes):
+        async def update_shared(self, *arguments):
+            await may_write.wait()
+            return await super().update_shared(*arguments)
+
+    async with network(server.at, notes=BusyNotes(), timeout=0.5) as net:
+        try:
+            with pytest.raises(transports.OwnTrouble, match="state folder"):
+                await net.ask(server.at, ONE)
+        finally:
+            may_write.set()
+        assert await net.ask(server.at, ONE) == ANSWER
+
+
 async def test_a_closed_port_and_a_silent_one_differ(server):
     closed = Endpoint("127.0.0.1", free_port())
     async with listening(lambda reader, writer: reader.read()) as silent, network(closed, timeout=0.3) as net:

@@ -132,6 +132,7 @@ class LoginGuard(Logins):
 
         while self._needs_care(at):
             now = time.time()
+            attempt.login.held_up_by = "the state folder is slow to take a note of the login"
             refusals = await self._change(at, begin)
             if now in refusals.unfinished:
                 attempt.began = now
@@ -140,7 +141,7 @@ class LoginGuard(Logins):
                 raise self._refusal(at, f"{refusals.most_counted} logins have failed, and more could lock the user")
             attempt.login.held_up_by = "another shardwatch is logging in there"
             await asyncio.sleep(_STEP_BACK_SECONDS)
-            attempt.login.held_up_by = ""
+        attempt.login.held_up_by = ""
         try:
             await self._stop_if_refused_before(attempt)  # another process may have just tried the same password
         except LoginRefused:
