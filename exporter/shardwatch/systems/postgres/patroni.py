@@ -44,10 +44,13 @@ class Status(msgspec.Struct, frozen=True):
 class _Tags(msgspec.Struct, frozen=True):
     nofailover: bool | str = False
     failover_priority: int | str = 1
+    nosync: bool | str = False
+    sync_priority: int | str = 1
 
 
 class ListedMember(msgspec.Struct, frozen=True):
     name: str
+    role: str = ""
     state: str = ""
     host: str = ""
     port: int = _USUAL_POSTGRES_PORT
@@ -61,6 +64,10 @@ class ListedMember(msgspec.Struct, frozen=True):
     @property
     def may_lead(self) -> bool:
         return self.tags.nofailover in (False, "false") and str(self.tags.failover_priority) != "0"
+
+    @property
+    def may_confirm_commits(self) -> bool:
+        return self.runs and self.tags.nosync in (False, "false") and str(self.tags.sync_priority) != "0"
 
 
 class _Listing(msgspec.Struct, frozen=True):
@@ -77,6 +84,14 @@ class Report(NamedTuple):
     status: Status
     store_lost: bool
     members: Mapping[Endpoint, ListedMember]  # by the address of their PostgreSQL
+
+    @property
+    def synchronous_candidates(self) -> set[str]:
+        """In synchronous_mode, the members from which Patroni replaces a synchronous standby that stops."""
+        members = self.members.values()
+        if not any(member.role in ("sync_standby", "quorum_standby") for member in members):
+            return set()
+        return {member.name for member in members if member.may_confirm_commits}
 
 
 class PatroniApi:

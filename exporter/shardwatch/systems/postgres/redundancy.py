@@ -61,14 +61,18 @@ class Redundancies:
         server = self._probes[primary.at] if primary else None
         by_config = standbys_by_config(group, self._settings)
         holds_data = server and server.version and (group.purpose is Purpose.STORAGE or server.citus)
+        manager = self._manager(group, has_leader=primary is not None) if group.name in self._scopes else None
+        standbys = tuple(self._standbys(group, primary, links, unaddressed))
+        if primary and manager and manager.fails_over:
+            standbys = _with_stand_ins(standbys, primary, self._reports[group.name])
         return Redundancy(
-            standbys=tuple(self._standbys(group, primary, links, unaddressed)),
+            standbys=standbys,
             standbys_wanted=past.members - 1 if by_config is None else by_config,
             wanted_by_config=by_config is not None,
             sync_wanted=sync_wanted(server) if server and server.version else None,
             was_synchronous=past.synchronous,
             archiving=server.archiving if server and holds_data else None,
-            manager=self._manager(group, has_leader=primary is not None) if group.name in self._scopes else None,
+            manager=manager,
             promoted=self._promoted(group),
             clones=tuple(self._clones(group, server)) if server else (),
         )
@@ -133,6 +137,15 @@ def _standby(name: str, link: Link | None, names: Mapping[Endpoint, str], *, can
         return Standby(name, False, False, link.unflushed if link else None, can_take_over)
     unflushed = None if link.unflushed is None else max(link.unflushed, 0)
     return Standby(name, True, link.synchronous, unflushed, can_take_over, names[link.upstream], link.name)
+
+
+def _with_stand_ins(standbys: Sequence[Standby], primary: Node, report: Report) -> tuple[Standby, ...]:
+    """Patroni chooses its synchronous standbys among those that stream from the primary itself."""
+    candidates = report.synchronous_candidates
+    return tuple(
+        each._replace(synchronous=True) if each.upstream == primary.name and each.member_name in candidates else each
+        for each in standbys
+    )
 
 
 def _lacks_its_patroni(server: Probe) -> bool:
