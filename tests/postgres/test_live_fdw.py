@@ -12,6 +12,7 @@ from shardwatch.addresses import Endpoint
 from shardwatch.memory import Notes
 from shardwatch.model import Purpose
 from shardwatch.systems.postgres.fdw import commands, requests
+from shardwatch.web.cluster_view import ClusterView
 
 ROWS = 20_000
 COLUMNS = "(tenant int, note text)"
@@ -51,6 +52,13 @@ def watch(bank):
 def accounts(watch):
     (table,) = watch.look().cluster.tiers[0].sizes.tables
     return table
+
+
+def test_a_healthy_cluster_is_green_though_strays_cannot_be_found(watch):
+    eventually(lambda: ClusterView(watch.look()).state == "ok")
+    assert ClusterView(watch.snapshot).unknown == [
+        "BucketsDuplicated: a stray copy cannot be told from any other table here"
+    ]
 
 
 def test_a_healthy_cluster_is_discovered_with_one_connection_a_server(bank, watch):

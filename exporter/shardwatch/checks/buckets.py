@@ -163,6 +163,8 @@ def duplicated_buckets(tier: Tier, view: View) -> Result:
 )
 def stray_buckets(tier: Tier, view: View) -> Result:
     """Copies of shards that nothing is routed to, and that await no clean-up."""
+    if tier.census and not tier.census.can_find_strays:
+        return Unknown("a stray copy cannot be told from any other table here", standing=True)
     if tier.census is None or tier.census.stray is None:
         return Unknown(view.cluster.why_unknown("buckets"))
     return Measure(len(tier.census.stray), {"ids": listing(tier.census.stray), "variant": "stray"})

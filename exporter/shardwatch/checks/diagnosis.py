@@ -40,6 +40,7 @@ class Diagnosis:
     # For the gates, by the declared thresholds and with every check on.
     blocking: tuple[Finding, ...] = ()
     blocking_unknown: tuple[tuple[Check, Unjudged], ...] = ()
+    standing_limits: int = 0  # how many of `unknown` can never be judged
 
     @property
     def findings(self) -> list[Finding]:
@@ -71,6 +72,7 @@ def diagnose(
         of_open=run.of_open,
         blocking=tuple(most_urgent_first(run.blocking)),
         blocking_unknown=tuple(run.blocking_unknown),
+        standing_limits=run.standing_limits,
     )
 
 
@@ -82,6 +84,7 @@ class _Run:
         self.of_open: dict[FindingKey, Result] = {}
         self.blocking: list[Finding] = []
         self.blocking_unknown: list[tuple[Check, Unjudged]] = []
+        self.standing_limits = 0
         self._cluster = cluster
         self._address = address
         self._listed: _Listed = {}
@@ -98,6 +101,7 @@ class _Run:
             elif isinstance(result, Unknown):
                 if tuned.enabled:
                     self.unknown.append((tuned, Unjudged(subject, result.why)))
+                    self.standing_limits += result.standing
                 if declared.blocks_load is BlocksLoad.UNLESS_PASSED:
                     self.blocking_unknown.append((declared, Unjudged(subject, result.why)))
             elif isinstance(result, GaveWay):

@@ -26,6 +26,7 @@ class Unknown(NamedTuple):
     """It could not be judged. An open finding stays open."""
 
     why: str
+    standing: bool = False  # it never can be for this subject, however well the cluster is and whatever we are granted
 
 
 class GaveWay(NamedTuple):

@@ -9,7 +9,7 @@ from shardwatch.checks.history import History, tracker
 from shardwatch.checks.movement import movements
 from shardwatch.checks.placement import TablePlacement, placements
 from shardwatch.checks.results import NOT_APPLICABLE, NotApplicable, Unknown
-from shardwatch.model import Cluster, Sizes, Tier
+from shardwatch.model import Cluster, Sizes, Table, Tier
 
 NO_EXACT_SIZES = Unknown("the server gives no exact sizes for it")
 
@@ -52,6 +52,10 @@ def placed(last: dict[str, Placed], cluster: Cluster, history: History) -> dict[
             tables = placements(sizes, earlier, shares if tier.bucket_count == 0 else None)
             now[tier.name] = Placed(sizes, shares, {table.name: table for table in tables})
     return now
+
+
+def no_exact_sizes(table: Table) -> Unknown:
+    return NO_EXACT_SIZES._replace(standing=table.never_has_exact_sizes)
 
 
 def sizes_can_be_judged(tier: Tier, view: View) -> Unknown | NotApplicable | None:

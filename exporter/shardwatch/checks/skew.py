@@ -10,7 +10,7 @@ from shardwatch.checks.movement import movements
 from shardwatch.checks.placement import deviation, normalised
 from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, NotApplicable, Result, Unknown
 from shardwatch.checks.scopes import TABLE, TIER, TierTable
-from shardwatch.checks.sizes import NO_EXACT_SIZES, Placed, placed, sizes_can_be_judged
+from shardwatch.checks.sizes import Placed, no_exact_sizes, placed, sizes_can_be_judged
 from shardwatch.model import Cluster, Subject, Tier
 from shardwatch.model.tier import LargestBucket
 
@@ -31,7 +31,8 @@ _AUDIT = "Run `shardwatch audit {cluster_address:shell} --table={table:shell}`, 
 def _tier_skew(tier: Tier, placement: Placed) -> Result:
     sizes, shares, tables = placement.sizes, placement.shares, list(placement.tables.values())
     if not tables:
-        return Unknown("the server gives no exact sizes for its tables")
+        standing = all(each.table.never_has_exact_sizes for each in sizes.tables)
+        return Unknown("the server gives no exact sizes for its tables", standing)
     rows = [sum(column) for column in zip(*(table.rows for table in tables), strict=True)]
     held = [sum(column) for column in zip(*(table.data_bytes for table in tables), strict=True)]
     skew = deviation(held, shares, rows)
@@ -137,7 +138,7 @@ def table_skew(subject: TierTable, view: View) -> Result:
     """The largest distance of a table's bytes on a replicaset from its bucket share, as a ratio of that share."""
     placement = view.history[placed][subject.tier.name]
     if (table := placement.tables.get(subject.table.name)) is None:
-        return NO_EXACT_SIZES
+        return no_exact_sizes(subject.table)
     skew = table.skew
     if skew.ratio and subject.tier.dedicated:
         figures = next(each for each in placement.sizes.tables if each.table is subject.table)

@@ -35,6 +35,7 @@ class Census:
     unwritable: tuple[str, ...] | None = None  # those in transit, which take no writes until the move ends
     lost_rows_on: tuple[str, ...] = ()  # the replicasets that still have rows of the lost ones
     doubled_on: tuple[str, ...] = ()  # the replicasets that own the doubled ones
+    can_find_strays: bool = True
 
 
 class Rebalancer(NamedTuple):
@@ -69,6 +70,10 @@ class Table:
     unique_key: bool = False  # no two rows share a sharding key, so rows fall into buckets like fair coins
     estimated: bool = False  # its sizes are too rough to judge skew by
     has_shard_index: bool = True
+
+    @property
+    def never_has_exact_sizes(self) -> bool:
+        return self.estimated or self.engine == "vinyl"
 
 
 class TableSizes(NamedTuple):

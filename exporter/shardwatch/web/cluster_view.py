@@ -13,7 +13,7 @@ from shardwatch.snapshot import Snapshot
 from shardwatch.web.mentions import findings_by_replicaset
 from shardwatch.web.shares import TierView, tier_view
 
-# Only "ok" is green. "unconfirmed" has no fault, but not everything has been seen to pass.
+# Only "ok" is green. "unconfirmed" has no fault, but not every check that can be made there has passed.
 _WORST_FIRST = ("critical", "unreachable", "no-data", "warning", "stale", "checking", "unconfirmed", "ok")
 _LEAST_PATIENCE = 15.0
 
@@ -44,7 +44,8 @@ class ClusterView:
             return "stale"
         if self.snapshot.history.previous is None:
             return "checking"
-        return "ok" if self.snapshot.ready and not self.unjudged else "unconfirmed"
+        all_possible_made = len(self.snapshot.diagnosis.unknown) == self.snapshot.diagnosis.standing_limits
+        return "ok" if self.snapshot.ready and all_possible_made else "unconfirmed"
 
     @property
     def urgency(self) -> Urgency:

@@ -62,7 +62,7 @@ def survey(facts: Facts, settings: ClusterSettings) -> Survey:
             [(p.group, p.is_hashed, piece.size.bytes) for p, piece in zip(partitions, pieces, strict=True)]
         ),
         # A table that no foreign table leads to may be anything, so we do not look for stray copies.
-        census=Census(lost if lost or all_read else None, (), None),
+        census=Census(lost if lost or all_read else None, (), None, can_find_strays=False),
         tables=tables_of(sizes),
         sizes=sizes,
         rebalancer=Rebalancer(off="postgres_fdw has none"),
