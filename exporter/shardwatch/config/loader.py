@@ -21,7 +21,7 @@ from types import UnionType
 from typing import Annotated, Any, ClassVar, TypeVar, Union, get_args, get_origin
 
 from shardwatch.config.values import suggestion
-from shardwatch.config.yaml_file import Node, read_yaml
+from shardwatch.config.yaml_file import YamlNode, read_yaml
 from shardwatch.errors import UsageError
 
 MAX_MISTAKES = 100
@@ -39,7 +39,7 @@ class Place:
 
     file: Path
     mistakes: dict[tuple[int, int, str], str]  # by line, column and problem, so that an alias repeats none
-    node: Node
+    node: YamlNode
     name: str = ""
 
     def __contains__(self, key: str) -> bool:
@@ -133,7 +133,7 @@ def _read(place: Place, kind: Any) -> Any:
     return None
 
 
-def _text(node: Node) -> str:
+def _text(node: YamlNode) -> str:
     if node.value is None:
         raise UsageError("has no value: give one, or remove the key")
     if not isinstance(node.value, str):

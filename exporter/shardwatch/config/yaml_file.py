@@ -23,15 +23,15 @@ _SYNTAX = (
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
-    value: "str | list[Node] | dict[str, Node] | None"
+class YamlNode:
+    value: "str | list[YamlNode] | dict[str, YamlNode] | None"
     line: int = 1  # of its key, if it has one
     column: int = 1
     size: int = 1
     problem: str = ""  # why the text may not be what its author meant
 
 
-def read_yaml(path: Path) -> Node:
+def read_yaml(path: Path) -> YamlNode:
     """Errors give only a place: PyYAML's own would quote the text there, which can be a password."""
     try:
         with path.open("rb") as file:
@@ -63,10 +63,10 @@ class _Composer:
     def __init__(self, path: Path, events: Iterator[Any]) -> None:
         self._path = path
         self._events = events
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
 
-    def document(self) -> Node:
-        root = Node(None)
+    def document(self) -> YamlNode:
+        root = YamlNode(None)
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (node := self._node(event, 0)).value is not None:
                 if root.value is not None:
@@ -77,7 +77,7 @@ class _Composer:
     def _refuse(self, event: Any, problem: str) -> UsageError:
         return _refusal(self._path, event.start_mark, problem)
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refuse(event, "* names no earlier &anchor: put quotes around a value like this")
@@ -91,7 +91,7 @@ class _Composer:
             self._anchors[event.anchor] = node
         return node
 
-    def _collection(self, start: Any, depth: int) -> Node:
+    def _collection(self, start: Any, depth: int) -> YamlNode:
         if depth > MAX_DEPTH:
             raise self._refuse(start, f"this is nested over {MAX_DEPTH} levels deep, the limit")
         events, nodes = [], []
@@ -101,10 +101,10 @@ class _Composer:
         size = 1 + sum(node.size for node in nodes)
         is_map = isinstance(start, yaml.MappingStartEvent) and size <= MAX_EXPANDED
         value = self._map(events[::2], nodes[1::2]) if is_map else nodes
-        return Node(value, start.start_mark.line + 1, start.start_mark.column + 1, size)
+        return YamlNode(value, start.start_mark.line + 1, start.start_mark.column + 1, size)
 
-    def _map(self, keys: list[Any], values: list[Node]) -> dict[str, Node]:
-        own: dict[str, Node] = {}
+    def _map(self, keys: list[Any], values: list[YamlNode]) -> dict[str, YamlNode]:
+        own: dict[str, YamlNode] = {}
         for key, node in zip(keys, values, strict=True):
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._refuse(key, "a key must be text: put quotes around one that starts with [, { or *")
@@ -112,7 +112,7 @@ class _Composer:
                 raise self._refuse(key, f"this key is given twice, first on line {own[key.value].line}")
             mark: Any = key.start_mark
             own[key.value] = replace(node, line=mark.line + 1, column=mark.column + 1)
-        merged: dict[str, Node] = {}
+        merged: dict[str, YamlNode] = {}
         if merge := next((key for key in keys if key.value == "<<" and key.style is None), None):
             sources = own.pop("<<")
             for source in reversed(sources.value) if isinstance(sources.value, list) else [sources]:
@@ -122,7 +122,7 @@ class _Composer:
         return merged | own
 
 
-def _scalar(event: Any) -> Node:
+def _scalar(event: Any) -> YamlNode:
     start, end, unquoted = event.start_mark, event.end_mark, event.style is None
     problem = ""
     if unquoted and start.line != end.line:
@@ -130,4 +130,4 @@ def _scalar(event: Any) -> Node:
     elif unquoted and _GLUED_COMMENT.match(end.buffer, end.pointer):
         problem = "is cut short by a #: put quotes around the value, or a space after the # of a comment"
     value = None if unquoted and event.value in _NULLS else event.value
-    return Node(value, start.line + 1, start.column + 1, 1 + len(event.value), problem)
+    return YamlNode(value, start.line + 1, start.column + 1, 1 + len(event.value), problem)

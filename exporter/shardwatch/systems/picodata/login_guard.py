@@ -61,7 +61,7 @@ class LoginGuard(Logins):
         password = max(self._accepted, key=self._accepted.__getitem__, default=None)
         return password if password is not None and self._is_right(password) else None
 
-    def doubt(self) -> None:
+    def require_new_login(self) -> None:
         """Something suggests that the user has changed, so only a new login can show the password to be right."""
         self._accepted = dict.fromkeys(self._accepted, 0.0)
 

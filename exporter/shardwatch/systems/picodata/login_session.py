@@ -63,7 +63,7 @@ class Session(Transport):
     async def _refresh(self, scheme: str, at: Endpoint, old: _Tokens) -> _Tokens | None:
         self._tokens = _tokens(await self._http.get(scheme, at, _SESSION, self.settings.timeout, old.refresh))
         if self._tokens is None:
-            self._guard.doubt()
+            self._guard.require_new_login()
         return self._tokens
 
     async def _log_in(self, scheme: str, at: Endpoint) -> _Tokens:
@@ -73,7 +73,7 @@ class Session(Transport):
             if tokens := _tokens(await self._http.post_json(scheme, at, _SESSION.path, body, self.settings.timeout)):
                 return tokens
             self._refused_at[at] = time.monotonic()
-            self._guard.doubt()
+            self._guard.require_new_login()
         raise LoginRefused(f"authentication failed for user '{user}'", fix=how_to_recover(self.settings, at))
 
     async def _accepted_password(self) -> str:
