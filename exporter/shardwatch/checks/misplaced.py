@@ -13,7 +13,7 @@ from shardwatch.checks.history import History, tracker
 from shardwatch.checks.placement import TablePlacement, common_part, gaps_from_shares, surprise
 from shardwatch.checks.results import NOT_APPLICABLE, WELL, Measure, Result, Unknown
 from shardwatch.checks.scopes import TABLE, TierTable
-from shardwatch.checks.sizes import NO_EXACT_SIZES, SizeReads, placed, size_reads, sizes_can_be_judged
+from shardwatch.checks.sizes import SizeReads, no_exact_sizes, placed, size_reads, sizes_can_be_judged
 from shardwatch.checks.traffic import unsafe_writes
 from shardwatch.memory.audits import TableAudit, latest_audits
 from shardwatch.model import Cluster, Feature, Sizes, Subject, Tier
@@ -123,7 +123,7 @@ def _suspicion(subject: TierTable, view: View) -> Facts | Unknown | None:
     """For a tier whose sizes can be judged. New rows thin out a score, so an open finding keeps its highest."""
     in_tier = view.history[placed][subject.tier.name]
     if (table := in_tier.tables.get(subject.table.name)) is None:
-        return NO_EXACT_SIZES
+        return no_exact_sizes(subject.table)
     if table.surprise is None:
         return Unknown("its row counts have not been read twice")
     kept = _still_open(subject, view) if view.open else None
