@@ -3,7 +3,9 @@
 from shardwatch.settings import Tuning
 from shardwatch.web import status_page
 from shardwatch.web.cluster_view import ClusterView
+from standin import Synthetic, Table
 from vshard.scene import Scene
+from web.exhibit import snapshot_of
 
 NO_LOAD = {"LoadSkew": Tuning(enabled=False)}  # the recording has no request counters
 
@@ -16,6 +18,14 @@ async def test_a_vshard_cluster_with_a_vinyl_table_is_green_once_it_is_checked_a
     assert ClusterView(snapshot).state == "ok"
     assert ClusterView(snapshot, stale=True).state == "stale"
     assert "1 check can never be made in full" in status_page.render([snapshot], [], status_page.Context())
+
+
+def test_a_picodata_cluster_with_a_vinyl_table_is_green():
+    cluster = Synthetic(tables=[Table("orders"), Table("events", engine="vinyl")])
+    for _ in range(4):
+        cluster.frame(after=61)
+    view = ClusterView(snapshot_of(cluster))
+    assert (view.state, view.unjudged) == ("ok", 2)
 
 
 async def test_a_table_whose_size_is_only_missing_keeps_it_grey():

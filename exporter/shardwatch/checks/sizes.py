@@ -11,8 +11,6 @@ from shardwatch.checks.placement import TablePlacement, placements
 from shardwatch.checks.results import NOT_APPLICABLE, NotApplicable, Unknown
 from shardwatch.model import Cluster, Sizes, Table, Tier
 
-NO_EXACT_SIZES = Unknown("the server gives no exact sizes for it")
-
 
 class SizeReads(NamedTuple):
     latest: Sizes
@@ -55,7 +53,7 @@ def placed(last: dict[str, Placed], cluster: Cluster, history: History) -> dict[
 
 
 def no_exact_sizes(table: Table) -> Unknown:
-    return NO_EXACT_SIZES._replace(standing=table.never_has_exact_sizes)
+    return Unknown("the server gives no exact sizes for it", standing=table.never_has_exact_sizes)
 
 
 def sizes_can_be_judged(tier: Tier, view: View) -> Unknown | NotApplicable | None:
