@@ -91,6 +91,44 @@ def test_rows_arrive_byte_for_byte_and_the_journal_has_them(storages, table, jou
     assert stat.S_IMODE(journal.stat().st_mode) == 0o600
 
 
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        ("integer", "0, -1, 99999999999999, 9007199254740993ULL, -9007199254740993LL, -1ULL"),
+        ("string", r"'', '1', 'caf\233\0', string.rep('x', 300)"),
+        ("double", "require('ffi').cast('double', 2), 2.5"),
+    ],
+)
+def test_each_kind_of_key_finds_its_own_row(storages, journal, kind, keys):
+    create = """
+        local space = box.schema.space.create('keyed')
+        space:create_index('pk', {parts = {{3, 'string'}, {1, (...)}}})
+        space:create_index('bucket_id', {parts = {{2, 'unsigned'}}, unique = false})"""
+    for replicaset in storages.members:
+        storages.on(replicaset, create, kind)
+    storages.on("s2", f"for _, key in ipairs({{{keys}}}) do box.space.keyed:insert({{key, 1, 'note'}}) end")
+    rows = storages.stored_bytes("s2", "keyed")
+    storages.run(storages.repair("keyed", journal))
+    stored = [storages.stored_bytes(replicaset, "keyed") for replicaset in storages.members]
+    for replicaset in storages.members:
+        storages.on(replicaset, "box.space.keyed:drop()")
+    assert stored == [rows, []]
+
+
+@pytest.mark.parametrize("has_trigger", [False, True])
+def test_a_copy_that_changes_during_its_batch_is_not_deleted(storages, table, journal, has_trigger):
+    put(storages, "s2", a="same", b="old", c="same")
+    note_deletes = "box.space.t:on_replace(function(old, new) if not new then table.insert(deleted, old[3]) end end)"
+    storages.on("s2", f"deleted = {{}} {note_deletes if has_trigger else ''}")
+
+    async def update():
+        await storages.lua("s2", "box.space.t:update(98, {{'=', 3, 'new'}})")
+
+    storages.run(storages.repair(table, journal, through=after("deliver", update)))
+    assert held(storages) == ({"a": "same", "b": "new", "c": "same"}, {})
+    assert storages.on("s2", "return deleted") == (["same", "same", "new"] if has_trigger else [])
+
+
 @ENGINES
 @pytest.mark.parametrize(("keep", "kept"), [("owner", "old"), ("misplaced", "new")])
 def test_twins_that_differ_wait_for_the_user_s_choice(storages, table, journal, keep, kept):

@@ -63,9 +63,9 @@ class Sweep:
             await worker.finder.start_reading(route.holder.master, route.table, buckets)
             size, done = _FIRST_BATCH, 0
             while done < len(buckets):
-                batch, done_now = await worker.finder.read(route.holder.master, size)
+                batch, done_now, reading = await worker.finder.read(route.holder.master, size)
                 if batch.rows:
-                    seconds = await worker.handle(route, batch)
+                    seconds = max(reading, await worker.handle(route, batch))
                     self._ledger.longest_step = max(self._ledger.longest_step, seconds)
                     size = _next_size(len(batch.rows), seconds)
                 self._buckets_done += done_now - done

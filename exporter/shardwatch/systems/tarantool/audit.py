@@ -37,7 +37,7 @@ class Space(msgspec.Struct):
     name: str
     id: int
     truncations: int
-    layout: list[str]  # the names of its fields, then the numbers of those in its primary key
+    layout: list[str]  # the names of its fields, then the numbers and types of those in its primary key
     has_shard_index: bool
     rows: int | None = None  # on memtx
     bytes: int | None = None

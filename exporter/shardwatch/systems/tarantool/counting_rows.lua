@@ -4,7 +4,7 @@ local MOST_SUSPECTS = 100000
 local function describe_space(space)
     local layout = {}
     for _, field in ipairs(space:format()) do table.insert(layout, field.name) end
-    for _, part in ipairs(space.index[0].parts) do table.insert(layout, tostring(part.fieldno)) end
+    for _, part in ipairs(space.index[0].parts) do table.insert(layout, part.fieldno .. ' ' .. part.type) end
     local truncated = box.space._truncate:get(space.id)
     return {
         name = space.name, id = space.id, truncations = truncated and truncated[2] or 0, layout = layout,
@@ -107,7 +107,7 @@ function steps.count(name, page, with_checksum)
         if right_bucket ~= bucket then counted.wrong_bucket = counted.wrong_bucket + 1 end
         if foreign or right_bucket ~= bucket then
             if #keys < MOST_SUSPECTS then
-                table.insert(keys, msgpack.encode(sharded.key:extract_key(row)))
+                table.insert(keys, msgpack.encode(sharded.key_of(row)))
                 table.insert(counted.suspect_buckets, right_bucket)
             else
                 counted.too_many_suspects = true

@@ -38,15 +38,14 @@ end
 
 function steps.read(most_rows, most_bytes)
     local cursor = box.session.storage.shardwatch_cursor or error('the connection was cut', 0)
-    local rows, keys, bytes = {}, {}, 0
-    while #rows < most_rows and bytes < most_bytes do
-        local row = next_row(cursor)
+    local began, rows, keys, bytes = clock.thread(), {}, {}, 0
+    for place = 1, most_rows do
+        local row = bytes < most_bytes and next_row(cursor)
         if not row then break end
-        table.insert(rows, msgpack.encode(row))
-        table.insert(keys, msgpack.encode(cursor.sharded.key:extract_key(row)))
-        bytes = bytes + #rows[#rows]
+        rows[place], keys[place] = msgpack.encode(row), msgpack.encode(cursor.sharded.key_of(row))
+        bytes = bytes + #rows[place]
     end
-    return {rows = pack(rows), keys = pack(keys), buckets_done = cursor.done}
+    return {rows = pack(rows), keys = pack(keys), buckets_done = cursor.done, seconds = clock.thread() - began}
 end
 
 -- For each key, its row if that is misplaced here, or else an empty string.
@@ -88,7 +87,7 @@ end
 
 -- The outcome, the owner's row that stands in the way, and the reason if it is BLOCKED.
 local function foresee(sharded, row, bytes)
-    local key = sharded.key:extract_key(row)
+    local key = sharded.key_of(row)
     local twin = sharded.space:get(key)
     if twin and msgpack.encode(twin) == bytes then return IDENTICAL, twin end
     if twin and twin[sharded.bucket_field] == row[sharded.bucket_field] then return DIFFERS, twin end
@@ -110,7 +109,8 @@ local function shown(tuple)
 end
 
 local function conflict(sharded, place, row, other, why)
-    return {place = place, key = shown(sharded.key:extract_key(row)), row = shown(row), other = shown(other), why = why}
+    local key = tuple_of(msgpack.encode(sharded.key_of(row)))
+    return {place = place, key = shown(key), row = shown(row), other = shown(other), why = why}
 end
 
 -- What would become of these rows, with the owner's copy of each twin that differs.

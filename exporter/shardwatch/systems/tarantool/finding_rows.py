@@ -56,6 +56,7 @@ class _Read(msgspec.Struct):
     rows: str
     keys: str
     buckets_done: int
+    seconds: float
 
 
 class Finder:
@@ -73,10 +74,10 @@ class Finder:
     async def start_reading(self, holder: Member, table: str, buckets: Sequence[int]) -> None:
         await holder.run(self._network, _STEPS, "start_reading", bool, table, buckets)
 
-    async def read(self, holder: Member, most_rows: int) -> tuple[Batch, int]:
-        """The next rows, and how many of the buckets have been read to their end."""
+    async def read(self, holder: Member, most_rows: int) -> tuple[Batch, int, float]:
+        """The next rows, how many of the buckets have been read to their end, and the master's seconds."""
         read = await holder.run(self._network, _STEPS, "read", _Read, most_rows, _MOST_BYTES)
-        return Batch(unpack(read.rows), unpack(read.keys)), read.buckets_done
+        return Batch(unpack(read.rows), unpack(read.keys)), read.buckets_done, read.seconds
 
     async def fetch_misplaced(self, holder: Member, table: str, keys: Sequence[bytes]) -> Batch:
         """A row is empty if it is not there, or not misplaced there."""

@@ -209,14 +209,32 @@ writing_step('deliver', function(receipt, packed_rows, keep, packed_replaceable)
     return result
 end)
 
+-- Most batches meet no change, and memtx returns what it deletes, so nothing need be read first.
+-- Returns false, with nothing deleted, if a copy had changed or was gone.
+local function remove_all(sharded, keys, rows)
+    local space = sharded.space
+    -- A trigger must not see a delete that is then undone.
+    if space.engine ~= 'memtx' or #space:on_replace() + #space:before_replace() > 0 then return false end
+    local savepoint = box.savepoint()
+    for place, key in ipairs(keys) do
+        local deleted = space:delete(sharded.key_from(key))
+        if not deleted or msgpack.encode(deleted) ~= rows[place] then
+            box.rollback_to_savepoint(savepoint)
+            return false
+        end
+    end
+    return true
+end
+
 -- Deletes each copy that is still as it was read. Returns the places of those that changed, or were gone already.
 writing_step('remove', function(name, packed_keys, packed_rows)
-    local began, space = clock.thread(), open(name).space
-    local keys, rows = unpack_strings(packed_keys), unpack_strings(packed_rows)
+    local began, sharded = clock.thread(), open(name)
+    local space, keys, rows = sharded.space, unpack_strings(packed_keys), unpack_strings(packed_rows)
     local result = atomically(function()
         local changed, gone = {}, {}
+        if remove_all(sharded, keys, rows) then return {changed = changed, gone = gone} end
         for place, key_bytes in ipairs(keys) do
-            local key = tuple_of(key_bytes)
+            local key = sharded.key_from(key_bytes)
             local row = space:get(key)
             if not row then
                 table.insert(gone, place)

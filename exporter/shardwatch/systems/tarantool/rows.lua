@@ -82,10 +82,32 @@ local function shard_index(space)
     return index and index.type == 'TREE' and index or nil
 end
 
+local EXACT_IN_LUA = {unsigned = true, integer = true, string = true}
+
+-- Two functions, which give the primary key of a row and of a key's bytes.
+-- A tuple holds any key exactly, but costs a master several times as much as a table does.
+local function key_makers(parts)
+    local fields = {}
+    for place, part in ipairs(parts) do
+        if part.path or not EXACT_IN_LUA[part.type] then
+            local definition = key_def.new(parts)
+            return function(row) return definition:extract_key(row) end, tuple_of
+        end
+        fields[place] = part.fieldno
+    end
+    local function key_of(row)
+        local key = {row[fields[1]]}
+        for place = 2, #fields do key[place] = row[fields[place]] end
+        return key
+    end
+    return key_of, function(bytes) return (msgpack.decode(bytes)) end
+end
+
 local function open(name)
     local space = box.space[name] or error('the table has been dropped', 0)
     local index = shard_index(space) or error('the table has lost its shard index', 0)
-    return {space = space, index = index, bucket_field = index.parts[1].fieldno, key = key_def.new(space.index[0].parts)}
+    local key_of, key_from = key_makers(space.index[0].parts)
+    return {space = space, index = index, bucket_field = index.parts[1].fieldno, key_of = key_of, key_from = key_from}
 end
 
 local function is_owned(bucket)
