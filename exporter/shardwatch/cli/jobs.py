@@ -1,6 +1,7 @@
 """What `audit` and `repair` share: their options, their login, and the commands that they print."""
 
 import asyncio
+import gc
 import os
 import shlex
 import sys
@@ -77,6 +78,7 @@ def run(verb: str, job: Job, settings: ClusterSettings, chosen: Selection, worke
     except UsageError as error:
         prefix = f"cannot {verb}: " if isinstance(error, CannotJudge) else ""
         raise UsageError(prefix + printable(str(error))) from None  # it may hold names from the cluster
+    gc.freeze()  # or the interpreter would walk every library at exit, which takes longer than a small audit's queries
     if memory.problem:
         click.echo(f"shardwatch: {memory.problem}", err=True)
     return audit
