@@ -10,9 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+import pytest
+
 from audit.storages import started
+from benchmarks.rig import cpu_seconds
+from benchmarks.targets import Row
 from product import COMMAND, environment
 from shardwatch.systems.tarantool.storages import lua_steps
 
@@ -24,6 +29,8 @@ FILL = """
             box.space.t:insert({id, buckets[id % #buckets + 1], 'order ' .. id})
         end
     end) end"""
+# A child's peak memory starts at its parent's, so a small process starts the command.
+_LAUNCHER = "import os, sys; print(os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"
 _PRELUDE = lua_steps().removesuffix("return steps")
 READ = f"""{_PRELUDE}
     local rows = {{}}
@@ -53,11 +60,10 @@ def command(storages, *arguments) -> tuple[dict, float, float]:
     """Its JSON, its seconds and its peak memory in MiB."""
     began = time.perf_counter()
     words = [*COMMAND, arguments[0], storages.address, "--table=t", "--format=json", *arguments[1:]]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, env=environment(storages.password)) as process:
-        result = json.load(process.stdout)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    return result, time.perf_counter() - began, usage.ru_maxrss / 1024
+    launched = [sys.executable, "-S", "-c", _LAUNCHER, *words]
+    done = subprocess.run(launched, stdout=subprocess.PIPE, text=True, env=environment(storages.password))
+    result, _, peak_kib = done.stdout.rstrip().rpartition("\n")
+    return json.loads(result), time.perf_counter() - began, int(peak_kib) / 1024
 
 
 def misplace(storages, buckets: list[int], rows: int) -> None:
@@ -77,27 +83,46 @@ def plain_loop(storages, buckets: list[int]) -> float:
     return time.perf_counter() - began
 
 
-def measure(rows: int) -> None:
+def cpu_spent(pids: list[int]) -> float:
+    """By the servers, this process and the commands that it has run."""
+    return sum(map(cpu_seconds, pids)) + sum(os.times()[:4])
+
+
+def measure(rows: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, started("vshard", Path(folder), bucket_count=3000) as storages:
-        for members in storages.members.values():
-            for name in members:
-                storages.on(name, "box.cfg({memtx_memory = 2^29})")
+        members = [name for names in storages.members.values() for name in names]
+        pids = [storages.on(name, "box.cfg({memtx_memory = 2^29}) return box.info.pid") for name in members]
         storages.create("t")
         buckets = [bucket for bucket, owner in storages.owners.items() if owner == "s1"]
+
+        def with_cpu(work, *arguments):
+            before = cpu_spent(pids)
+            return work(storages, *arguments), cpu_spent(pids) - before
+
+        memories = []
         for count in (rows // 10, rows):
             misplace(storages, buckets, count)
-            result, seconds, memory = command(storages, "repair", "--apply", "--journal", f"{folder}/{count}")
+            (result, seconds, memory), cpu = with_cpu(command, "repair", "--apply", "--journal", f"{folder}/{count}")
             if (result["moved_rows"], result["remaining_rows"]) != (count, 0):
                 raise RuntimeError(f"the repair went wrong: {result}")
-            longest = result["longest_step_seconds"] * 1000
-            print(f"repair of {count:,} rows: {seconds:.1f} s, {memory:.0f} MiB, longest step {longest:.0f} ms of CPU")
-        _, audit_seconds, memory = command(storages, "audit")
-        print(f"audit of {rows:,} rows: {audit_seconds:.1f} s, {memory:.0f} MiB")
+            memories.append(memory)
+        (_, audit_seconds, _), audit_cpu = with_cpu(command, "audit")
         misplace(storages, buckets, rows)
-        loop_seconds = plain_loop(storages, buckets)
-        moving = seconds - audit_seconds
-        print(f"plain loop: {rows / loop_seconds:,.0f} rows a second; repair, less its audit: {rows / moving:,.0f}")
+        loop_seconds, loop_cpu = with_cpu(plain_loop, buckets)
+    print(f"CPU of client and servers: repair {cpu - audit_cpu:.2f} s, plain loop {loop_cpu:.2f} s", file=sys.stderr)
+    what = f"repair of {rows:,} rows on real vshard"
+    yield Row(f"{what}, less its audit", seconds - audit_seconds, "s", loop_seconds, "a plain loop", 1 / 2)
+    yield Row(f"{what}, longest step in CPU", 1000 * result["longest_step_seconds"], "ms", 20, "limit")
+    yield Row(f"{what}, memory", memories[1], "MiB", memories[0], "a tenth of the rows", 1.1)
+
+
+def repair(rows: int = 1_000_000) -> Iterator[Row]:
+    try:
+        yield from measure(rows)
+    except pytest.skip.Exception:
+        print("vshard is not installed, so the targets of repair are not measured", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    measure(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)
+    for row in repair(*map(int, sys.argv[1:])):
+        print(f"{row.what}: {row.ours:.2f} {row.unit} against {row.other:.2f} ({row.against})")
