@@ -48,7 +48,7 @@ def runbook(alert: str, system: str | None = None, *, link_suffix: str = "") -> 
     rules = [check for check in CATALOGUE if f"Shardwatch{check.name}" == alert]
     if not rules or (system is not None and system not in SYSTEMS):
         return None
-    parts = [f"# {alert}", sections("").get(alert) or f"{rules[0].summary}."]
+    parts = [f"# {alert}", f"{rules[0].summary}.", sections("").get(alert, "")]
     folders = _folders(system, alert) if system else []
     if folders:
         parts += ["## Steps", *(sections(folder)[alert] for folder in folders)]
