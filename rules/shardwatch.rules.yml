@@ -328,6 +328,16 @@ groups:
       description: *description
       runbook_url: *runbook_url
       status_url: *status_url
+  - alert: ShardwatchRowsInconsistent
+    expr: min without (check) (shardwatch:finding:age_seconds{check="RowsInconsistent", severity="critical"}) <= 60
+    for: 2m
+    labels:
+      severity: critical
+    annotations:
+      summary: An audit found inconsistent rows
+      description: *description
+      runbook_url: *runbook_url
+      status_url: *status_url
   - alert: ShardwatchRowsMisplaced
     expr: min without (check) (shardwatch:finding:age_seconds{check="RowsMisplaced", severity="critical"}) <= 60
     for: 2m
