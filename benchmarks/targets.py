@@ -239,6 +239,18 @@ def citus():
     yield Row("A worker's backend at 134,400 shards", cost_on_a_worker()[1], "MiB", 64e6 / 2**20, "limit")
 
 
+def repair():
+    from benchmarks import repair_speed
+
+    return repair_speed.repair()
+
+
+def real_audits():
+    from benchmarks import audit_speed
+
+    return audit_speed.real_audits()
+
+
 def rules():
     text = (ROOT / "rules/shardwatch.rules.yml").read_text()
     lengths = [len(rule["expr"]) for group in yaml.safe_load(text)["groups"] for rule in group["rules"]]
@@ -267,6 +279,8 @@ TARGETS = {
         many_instances,
         small_clusters,
         citus,
+        repair,
+        real_audits,
         rules,
     )
 }

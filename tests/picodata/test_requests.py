@@ -3,6 +3,10 @@
 import pytest
 
 from product import finding, found, watching
+from shardwatch.checks.diagnosis import diagnose
+from shardwatch.checks.history import History
+from shardwatch.model import Cluster, Instance, Replicaset, Subject, Tier
+from shardwatch.model.instance import Writes
 from standin import StandIn, Synthetic
 
 ROUTER, OTHER_ROUTER = "default_1_2", "default_2_2"
@@ -51,6 +55,22 @@ def test_the_page_stays_when_the_application_gives_up_and_ends_when_a_write_succ
 def test_an_applications_own_errors_are_no_outage(scene):
     for snapshot in write(*scene, polls=20, default_1=0.33, default_2=0.33):
         assert (found(snapshot), snapshot.ready) == (set(), True)
+
+
+def test_a_master_that_gets_only_duplicates_for_a_moment_is_not_paged_for():
+    outcomes = History()
+    for poll, (progress, errors) in enumerate([(0, 0), (50, 0), (50, 30), (50, 60), (100, 60)]):
+        writes = {
+            "a": Writes(5 * poll, 100 * poll, 0, poll),
+            "b": Writes(5 * poll, progress + errors, errors, progress),
+        }
+        members = [
+            Instance(Subject("t", name, name), True, read_only=False, writes=each) for name, each in writes.items()
+        ]
+        shards = tuple(Replicaset(Subject("t", each.name), (each,), each.name) for each in members)
+        cluster = Cluster(5 * poll, tiers=(Tier("t", shards, 0),))
+        outcomes = outcomes.after(cluster)
+        assert [each for each in diagnose(cluster, outcomes, {}).exceeded if each.check.severity == "critical"] == []
 
 
 def test_a_load_that_is_run_again_and_fails_on_every_key_is_only_a_warning(scene):

@@ -12,7 +12,7 @@ from shardwatch.model import Cluster, Instance, Purpose
 
 _KEPT_SECONDS = 45.0
 _FEWEST_PROBES = 6
-_LATEST_PROBES = 9  # that the warning goes by
+_LATEST_PROBES = 7  # that the warning goes by
 _PROMPT_SECONDS = 0.05
 _STALLED_SECONDS = 1.0
 _PROOF_SECONDS = 25.0

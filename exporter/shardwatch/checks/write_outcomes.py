@@ -35,6 +35,7 @@ class Stoppage(NamedTuple):
     since: float
     failed: float = 0.0
     succeeded_elsewhere: float = 0.0  # on an average other master
+    failing_seconds: float = 0.0  # of the windows in which writes failed
 
 
 class WriteOutcomes(NamedTuple):
@@ -59,13 +60,20 @@ def _window(old: Writes, new: Writes) -> Window | None:
     return Window(old.at, attempted, min(new.errors - old.errors, attempted), new.progress != old.progress)
 
 
+def _lengthened(stoppage: Stoppage, window: Window, now: float) -> Stoppage:
+    if not window.failed:
+        return stoppage
+    seconds = stoppage.failing_seconds + now - window.began
+    return stoppage._replace(failed=stoppage.failed + window.failed, failing_seconds=seconds)
+
+
 def _after(old: WriteOutcomes, counters: Writes, window: Window) -> WriteOutcomes:
     kept = math.exp((window.began - counters.at) / _FADING_SECONDS)
     if window.wrote and not window.failed and window.attempted >= _CLEAN_RUN:
         kept = 0.0
     return WriteOutcomes(
         counters,
-        Stoppage(counters.at) if window.wrote else old.stoppage._replace(failed=old.stoppage.failed + window.failed),
+        Stoppage(counters.at) if window.wrote else _lengthened(old.stoppage, window, counters.at),
         recent_attempted=old.recent_attempted * kept + window.attempted,
         recent_failed=old.recent_failed * kept + window.failed,
         failed_at=counters.at if window.failed else old.failed_at,

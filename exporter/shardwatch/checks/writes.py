@@ -9,6 +9,7 @@ from shardwatch.model import Instance, Replicaset
 from shardwatch.text.wording import listing
 
 _PROOF = 10  # writes that failed here, and as many that succeeded on an average other master
+_PROOF_SECONDS = 14.0  # a run of consecutive new keys can pass a master by for a poll or two
 _SUSPICION = 5  # writes that failed, with none that succeeded
 _CAUSES = (Cause("ReplicasetOffline"), Cause("ReplicasetReadOnly"), Cause("SyncQuorumLost"), Cause("MultipleMasters"))
 
@@ -36,7 +37,8 @@ def _proved_reason(instance: Instance, outcomes: WriteOutcomes, view: View) -> t
         all_fail = may_be_exhausted(memory) and _stopped(outcomes, _PROOF, now)
         if all_fail or (is_exhausted(memory) and failing_lately(outcomes, now)):
             return "memory", "its memory quota is used up"
-    others_work = outcomes.stoppage.succeeded_elsewhere >= _PROOF
+    stoppage = outcomes.stoppage
+    others_work = stoppage.succeeded_elsewhere >= _PROOF and stoppage.failing_seconds >= _PROOF_SECONDS
     if _stopped(outcomes, 1 if was_open else _PROOF, now) and (others_work or was_open):
         return "storage", "its storage fails them all, while other masters write"
     return None

@@ -35,11 +35,11 @@ def instances_to_add(snapshot: Snapshot) -> Iterator[Sample]:
 
 @gauge("tier_expansion_buckets", "tier")
 def expansion_buckets(snapshot: Snapshot) -> Iterator[Sample]:
-    """Buckets that would move to those instances."""
+    """Buckets that would move if `tier_instances_to_add` instances were added."""
     return ((Subject(tier.tier), tier.expansion.buckets_moved) for tier in snapshot.capacity if tier.expansion)
 
 
 @gauge("tier_expansion_bytes", "tier")
 def expansion_bytes(snapshot: Snapshot) -> Iterator[Sample]:
-    """Bytes that would move to those instances."""
+    """Bytes that would move if `tier_instances_to_add` instances were added."""
     return ((Subject(tier.tier), round(tier.expansion.bytes_moved)) for tier in snapshot.capacity if tier.expansion)
