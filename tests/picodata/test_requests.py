@@ -61,7 +61,7 @@ def test_a_master_that_gets_only_duplicates_for_a_moment_is_not_paged_for():
     outcomes = History()
     for poll, (progress, errors) in enumerate([(0, 0), (50, 0), (50, 30), (50, 60), (100, 60)]):
         writes = {
-            "a": Writes(5 * poll, 100 * poll, 0, poll),
+            "a": Writes(5 * poll, 100 * poll, 20 * poll, poll),
             "b": Writes(5 * poll, progress + errors, errors, progress),
         }
         members = [

@@ -9,7 +9,8 @@ from shardwatch.model import Instance, Replicaset
 from shardwatch.text.wording import listing
 
 _PROOF = 10  # writes that failed here, and as many that succeeded on an average other master
-_PROOF_SECONDS = 14.0  # a run of consecutive new keys can pass a master by for a poll or two
+_PROOF_SECONDS = 14.0
+_FEW_ERRORS = 0.02
 _SUSPICION = 5  # writes that failed, with none that succeeded
 _CAUSES = (Cause("ReplicasetOffline"), Cause("ReplicasetReadOnly"), Cause("SyncQuorumLost"), Cause("MultipleMasters"))
 
@@ -38,7 +39,10 @@ def _proved_reason(instance: Instance, outcomes: WriteOutcomes, view: View) -> t
         if all_fail or (is_exhausted(memory) and failing_lately(outcomes, now)):
             return "memory", "its memory quota is used up"
     stoppage = outcomes.stoppage
-    others_work = stoppage.succeeded_elsewhere >= _PROOF and stoppage.failing_seconds >= _PROOF_SECONDS
+    # Where the application makes errors everywhere, a run of new keys that passes this master by looks the same.
+    others_have_no_errors = not outcomes.peers_share or outcomes.peers_share < _FEW_ERRORS
+    has_lasted = others_have_no_errors or stoppage.failing_seconds >= _PROOF_SECONDS
+    others_work = stoppage.succeeded_elsewhere >= _PROOF and has_lasted
     if _stopped(outcomes, 1 if was_open else _PROOF, now) and (others_work or was_open):
         return "storage", "its storage fails them all, while other masters write"
     return None
