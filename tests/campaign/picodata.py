@@ -60,8 +60,8 @@ class Lab(LivePicodata):
 
     def __enter__(self):
         super().__enter__()
-        self.create_monitor()
         self.sql("CREATE TABLE orders (id INT PRIMARY KEY, note TEXT)")
+        self.create_monitor(tables=["orders"])
         self.wait_for_buckets()
         self.sql(f"INSERT INTO orders VALUES {', '.join(f'({key}, NULL)' for key in range(self.rows))} {_NO_LIMITS}")
         return self

@@ -11,7 +11,7 @@ import yaml
 
 from campaign import judging
 from campaign.workload import Workload
-from product import serving
+from product import serving, shardwatch
 from programs import eventually
 
 
@@ -84,8 +84,8 @@ class Bench(ExitStack):
             }
             lab.config_file = self._folder / "shardwatch.yml"
             lab.config_file.write_text(yaml.safe_dump({"clusters": [cluster]}))
-            arguments = ["--config.file", lab.config_file, "--state.dir", self._folder / "state"]
-            exporter = stack.enter_context(serving(self._folder, *arguments))
+            self._options = ["--config.file", lab.config_file, "--state.dir", self._folder / "state"]
+            exporter = stack.enter_context(serving(self._folder, *self._options))
             stack.enter_context(repeating(lambda: self._read(exporter), 0.5))
             eventually(lambda: self.polls and self.polls[-1].ready, 240, 0.5)
             lab.workload = stack.enter_context(Workload(lab.client, lab.rows, self._seed))
@@ -150,6 +150,10 @@ class Bench(ExitStack):
             recent = self._lab.workload.since(time.time() - 6)
             works = recent and not any(each.error for each in recent)
             last = self.polls[-2:]
+            if works and any(each["check"] == "RowsMisplaced" for each in last[-1].findings):
+                # Writes that one master refused leave the counts uneven. As the warning says, an audit settles that.
+                shardwatch("audit", *self._options)
+                time.sleep(10)
             if works and all(poll.at > began and poll.ready and not poll.about(()) for poll in last):
                 return
         standing = ", ".join(each["check"] for each in self.polls[-1].about(())) or "not ready"

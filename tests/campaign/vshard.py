@@ -215,10 +215,11 @@ def _(lab, shard):
 def _(lab, shard):
     synchronous = "box.cfg({replication_synchro_quorum = 2, replication_synchro_timeout = 1})"
     owner = "if box.ctl.promote then box.ctl.promote() end"
-    lab.admin(lab.master(shard), f"{synchronous} {owner} {MAKE_SYNCHRONOUS}")
+    for each in lab.shards:
+        lab.admin(lab.replica(each), synchronous)
+        lab.admin(lab.master(each), f"{synchronous} {owner} {MAKE_SYNCHRONOUS}")
     with anywhere.killed(lab, lab.replica(shard)):
         yield lab.places(shard)
-    lab.admin(lab.master(shard), "box.cfg({replication_synchro_quorum = 1})")
 
 
 @fault("a space goes missing from one replicaset")
