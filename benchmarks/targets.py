@@ -20,8 +20,8 @@ from benchmarks.peers import peers
 from benchmarks.rig import Cluster, Scraper, cpu_seconds, memory_mib, percentile, scratch
 from product import ROOT, serving, settings_for, shardwatch, watching
 from programs import eventually
+from shardwatch.outputs.exposition import Exposition
 from shardwatch.outputs.metrics import ClusterMetrics
-from shardwatch.outputs.page import Page
 from shardwatch.polling.observer import PAUSE, Observer
 from shardwatch.transports.sockets import Sockets
 
@@ -97,7 +97,7 @@ def _full_poll(cluster):
             cluster.grow()
             before = time.process_time()
             snapshot = await observer.look(everything=True)
-            page = Page([metrics.render(snapshot)], page)
+            page = Exposition([metrics.render(snapshot)], page)
             assert page.gzipped
             costs.append(time.process_time() - before)
         await network.close()

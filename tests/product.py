@@ -15,8 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from programs import eventually, running
 from shardwatch.addresses import parse_address
+from shardwatch.outputs.exposition import Exposition
 from shardwatch.outputs.metrics import ClusterMetrics
-from shardwatch.outputs.page import Page
 from shardwatch.polling.observer import Observer, play
 from shardwatch.settings import ClusterSettings, Password
 from shardwatch.transports import format_1
@@ -73,7 +73,7 @@ def values(page, name, by="cluster_name", **labels):
 
 
 def page_of(snapshot):
-    return Page([ClusterMetrics().render(snapshot)]).plain
+    return Exposition([ClusterMetrics().render(snapshot)]).plain
 
 
 def settings_for(standin, **changes):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -35,7 +36,8 @@ def wheel_from(source, directory):
     [wheel] = directory.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         carried = {name: archive.read(name) for name in archive.namelist() if ".dist-info/" not in name}
-    files = (path for path in PACKAGE.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    folders = os.walk(PACKAGE, followlinks=True)  # the runbooks are a link to the manual's
+    files = (Path(folder, name) for folder, _, names in folders for name in names if "__pycache__" not in folder)
     expected = {str(path.relative_to(PACKAGE)): path.read_bytes() for path in files}
     assert carried.keys() == expected.keys()
     assert [name for name in expected if carried[name] != expected[name]] == []

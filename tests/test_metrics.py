@@ -12,8 +12,8 @@ from alerting.replays import story
 from product import RECORDINGS, page_of, replayed, samples, values
 from programs import program
 from shardwatch.memory import Event
+from shardwatch.outputs.exposition import Exposition
 from shardwatch.outputs.metrics import ClusterMetrics
-from shardwatch.outputs.page import Page
 from shardwatch.transports import recording_file
 from standin import Synthetic, Table
 
@@ -46,7 +46,7 @@ def test_promtool_accepts_a_page_of_every_system_together():
     named = [
         replace(each, settings=replace(each.settings, name=name)) for each, name in zip(snapshots, names, strict=True)
     ]
-    page = Page([ClusterMetrics().render(each) for each in named])
+    page = Exposition([ClusterMetrics().render(each) for each in named])
     result = subprocess.run([program("promtool"), "check", "metrics"], input=page.plain, capture_output=True)
     assert (result.returncode, result.stdout + result.stderr) == (0, b"")
 
@@ -90,7 +90,7 @@ def test_an_event_is_shown_for_five_minutes():
     event = Event(snapshot.taken, "shop", "restarted", {}, "default_1_1 restarted.")
 
     def shown(after, *events):
-        page = Page([metrics.render(replace(snapshot, taken=snapshot.taken + after, events=events))]).plain
+        page = Exposition([metrics.render(replace(snapshot, taken=snapshot.taken + after, events=events))]).plain
         return values(page, "event_timestamp_seconds", "message")
 
     assert shown(0, event) == shown(299) == {"default_1_1 restarted.": 1_800_000_000}
@@ -122,15 +122,15 @@ def test_a_page_made_from_an_earlier_one_is_the_same_as_clusters_change_come_and
     a, b, c, d = (ClusterMetrics().render(story(name)[1 if "down" in name else 0]) for name in names)
     page = None
     for clusters in ([a, b], [a, c], [c, a], [b, b], [a, b, d], [d], [], [a]):
-        page = Page(clusters, page)
-        assert gzip.decompress(page.gzipped) == page.plain == Page(clusters).plain
+        page = Exposition(clusters, page)
+        assert gzip.decompress(page.gzipped) == page.plain == Exposition(clusters).plain
         assert page.plain.count(b"# HELP") == len({name for cluster in clusters for name in cluster})
 
 
 def test_gzip_holds_the_same_page_for_many_small_clusters():
     snapshot = recorded("citus/healthy")
     named = (replace(snapshot, settings=replace(snapshot.settings, name=f"shop-{number}")) for number in range(30))
-    page = Page([ClusterMetrics().render(each) for each in named])
+    page = Exposition([ClusterMetrics().render(each) for each in named])
     assert gzip.decompress(page.gzipped) == page.plain
 
 
@@ -140,5 +140,5 @@ def test_gzip_holds_the_same_page_as_sections_change():
         change()
         cluster.frame()
         snapshot = replayed(cluster)
-        page = Page([metrics.render(snapshot)], page)
+        page = Exposition([metrics.render(snapshot)], page)
         assert gzip.decompress(page.gzipped) == page.plain == page_of(snapshot)

@@ -6,8 +6,8 @@ from alerting.replays import story
 from product import samples
 from shardwatch.checks.diagnosis import Unjudged
 from shardwatch.model import Subject
+from shardwatch.outputs.exposition import Exposition
 from shardwatch.outputs.metrics import ClusterMetrics
-from shardwatch.outputs.page import Page
 
 SINCE = 1_800_000_000  # 2027-01-15 08:00:00 UTC
 
@@ -23,7 +23,7 @@ def outage(after=0, **changes):
 
 
 def shown(snapshot, name, metrics=None):
-    page = Page([(metrics or ClusterMetrics("http://watch:10301")).render(snapshot)]).plain
+    page = Exposition([(metrics or ClusterMetrics("http://watch:10301")).render(snapshot)]).plain
     return [each.labels for each in samples(page) if each.name == f"shardwatch_{name}"]
 
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 
 from shardwatch.memory import Event, Memory
+from shardwatch.outputs.exposition import Exposition
 from shardwatch.outputs.metrics import FAMILIES, Section, section
-from shardwatch.outputs.page import Page
 from shardwatch.polling.logs import log
 from shardwatch.polling.own_metrics import OwnMetrics, OwnState
 from shardwatch.polling.playback import Playback
@@ -29,7 +29,7 @@ class Fleet:
         self._tasks: dict[Poller, asyncio.Task[None]] = {}
         self._pollers: Mapping[str, Poller] = {}  # replaced whole, so the web server's thread needs no lock
         self._replacing = asyncio.Lock()
-        self._pages: dict[str | None, tuple[object, Page]] = {}
+        self._pages: dict[str | None, tuple[object, Exposition]] = {}
         self._own_metrics = OwnMetrics()
         self.reload_succeeded = True
         self._configured_at = time.time()
@@ -84,7 +84,7 @@ class Fleet:
         basis, page = self._pages.get(name, (None, None))
         if page is None or basis != (fresh, own):
             clusters = (now.sections if now else _unknown(poller) for poller, now in zip(pollers, fresh, strict=True))
-            page = Page([*clusters, own], page)
+            page = Exposition([*clusters, own], page)
             self._pages[name] = (fresh, own), page
         return page.gzipped if gzip else page.plain
 

@@ -29,10 +29,10 @@ class _Family:
         return [b"".join([self.header, *self.bodies])] if longest else []
 
 
-class Page:
+class Exposition:
     """It takes over the families that are the same as in the earlier page."""
 
-    def __init__(self, clusters: Iterable[Mapping[str, Section]], earlier: "Page | None" = None) -> None:
+    def __init__(self, clusters: Iterable[Mapping[str, Section]], earlier: "Exposition | None" = None) -> None:
         self._clusters = list(clusters)
         self._deflated: dict[bytes, bytes] = earlier._deflated if earlier else {}
         self._families: dict[str, _Family] = {}
