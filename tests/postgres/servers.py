@@ -15,6 +15,7 @@ import psycopg
 from programs import eventually, free_port, program
 from shardwatch.addresses import Endpoint
 from shardwatch.checks import Severity
+from shardwatch.gates.stopping import can_stop
 from shardwatch.polling.observer import Observer
 from shardwatch.settings import ClusterSettings, Password, Tuning
 from shardwatch.systems.postgres.grants import grants
@@ -180,6 +181,10 @@ class Watch:
 
     def ask(self, at, query):
         return self._runner.run(self.network.ask(at, Sql("test", query, keep=nothing)))
+
+    def step_before_stopping(self, server):
+        answer = can_stop(self.look().cluster, [self.instance(server.address)])
+        return " ".join(obstacle.step for obstacle in answer.obstacles)
 
     def instance(self, name):
         return next(instance for instance in self.snapshot.cluster.instances if instance.name == name)

@@ -12,7 +12,6 @@ from postgres.servers import watching
 from programs import eventually
 from shardwatch.advice import Command
 from shardwatch.checks import Severity
-from shardwatch.gates.stopping import switchover_step
 from shardwatch.memory import Notes
 from shardwatch.settings import Tuning
 from shardwatch.systems.postgres import commands
@@ -72,10 +71,8 @@ def test_a_switchover_under_load_outlasts_no_hold(pair, ledger):
 
     with watching(leader, standby, patroni=(leader.api,)) as watch:
         watch.sees()
-        cluster = watch.snapshot.cluster
-        step = switchover_step(cluster, cluster.replicasets[0], watch.instance(leader.address), standby.address)
         facts = {"scope": "east", "member": standby.name}
-        assert commands.SWITCHOVER.text(**facts) in step
+        eventually(lambda: commands.SWITCHOVER.text(**facts) in watch.step_before_stopping(leader), interval=0.3)
         switchover = threading.Thread(target=run, args=[commands.SWITCHOVER, leader], kwargs=facts)
         writer = threading.Thread(target=write)
         writer.start()

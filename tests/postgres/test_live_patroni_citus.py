@@ -7,7 +7,6 @@ from postgres.citus_servers import has_citus
 from postgres.patroni_servers import patroni_cluster
 from postgres.servers import watching
 from programs import eventually
-from shardwatch.gates.stopping import switchover_step
 from shardwatch.systems.postgres import commands
 
 
@@ -28,14 +27,13 @@ def test_a_worker_is_switched_over_and_its_standby_cloned_again(citus):
     with watching(coordinator, patroni=(coordinator.api, first.api)) as watch:
         watch.sees()
         eventually(lambda: first.name in first.api_page("cluster") and "_standby" in first.api_page("cluster"))
-        cluster, leader = watch.look().cluster, watch.instance(first.address)
         facts = {"scope": "bank", "group": 1, "member": second.name}
-        step = switchover_step(cluster, cluster.replicaset_of(leader.subject), leader, second.address)
-        assert commands.SWITCHOVER_IN_GROUP.text(**facts) in step
+        command = commands.SWITCHOVER_IN_GROUP.text(**facts)
+        eventually(lambda: command in watch.step_before_stopping(first), interval=0.3)
         run(commands.SWITCHOVER_IN_GROUP, coordinator, **facts)
         eventually(lambda: watch.look() and second.leads() and first.streams(), interval=0.3)
         watch.sees()
-        assert watch.snapshot.cluster.replicaset_of(leader.subject).master == second.address
+        assert watch.snapshot.cluster.replicaset_of(watch.instance(first.address).subject).master == second.address
         eventually(lambda: "Success" in run(commands.PATRONI_REINIT, first, scope="bank", member=first.name))
         eventually(lambda: not first.streams())
         watch.sees()
