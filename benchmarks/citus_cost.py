@@ -1,13 +1,8 @@
 """What many shards cost `check`, and a worker's backend. It needs Citus. Run it with tests/ on PYTHONPATH."""
 
-import os
-import subprocess
-import sys
-
-from benchmarks.rig import cpu_seconds, memory_mib, scratch
+from benchmarks.rig import cost_of, cpu_seconds, memory_mib, scratch
 from postgres.citus_servers import citus_cluster
 from postgres.servers import PASSWORD, USER
-from product import environment
 from shardwatch.systems.postgres.citus import requests
 
 _RUNS = 5
@@ -16,15 +11,9 @@ _LIMITS = "SET citus.override_table_visibility = off; SET jit = off; SET max_par
 
 def cost_of_check(coordinator):
     """The least CPU seconds and peak MiB of several runs."""
-    runs = []
+    address = f"postgres://{USER}@{coordinator.address}/postgres"
     with scratch() as state:
-        variables = environment(SHARDWATCH_PASSWORD=PASSWORD, SHARDWATCH_STATE_DIR=str(state))
-        command = [sys.executable, "-m", "shardwatch", "check", f"postgres://{USER}@{coordinator.address}/postgres"]
-        for _ in range(_RUNS):
-            process = subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL)
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            assert process.returncode == 0, "the cluster should be healthy"
-            runs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+        runs = [cost_of("check", address, "--state.dir", state, password=PASSWORD) for _ in range(_RUNS)]
     return min(cpu for cpu, _ in runs), min(memory for _, memory in runs)
 
 

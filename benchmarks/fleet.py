@@ -52,8 +52,9 @@ def scraped_for_a_minute(exporter, clusters, look=None):
 def postgres_exporter_scrape(server, scrapes=100):
     """Milliseconds of its CPU."""
     address = f"127.0.0.1:{free_port()}"
-    source = {"DATA_SOURCE_URI": f"{server.address}/postgres?sslmode=disable"}
-    variables = environment(**source, DATA_SOURCE_USER=USER, DATA_SOURCE_PASS=PASSWORD)
+    # The peer cannot parse our role's password. Like it, this role has only pg_monitor.
+    server.sql("CREATE ROLE peer LOGIN IN ROLE pg_monitor")
+    variables = environment(DATA_SOURCE_NAME=f"postgresql://peer@{server.address}/postgres?sslmode=disable")
     command = [program("prometheus-postgres-exporter"), f"--web.listen-address={address}"]
     with scratch() as folder, running(command, folder / "log", env=variables) as peer:
         eventually(lambda: b"pg_up 1" in Scraper(f"http://{address}").get())

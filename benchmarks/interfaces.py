@@ -2,8 +2,6 @@
 
 import contextlib
 import gzip
-import os
-import subprocess
 import time
 
 import msgspec
@@ -12,9 +10,9 @@ import yaml
 
 from benchmarks.made_up_citus import made_up_citus
 from benchmarks.made_up_vshard import made_up_vshard
-from benchmarks.rig import PASSWORD, Cluster, Scraper, cpu_seconds, figure, memory_mib, scratch
+from benchmarks.rig import PASSWORD, Cluster, Scraper, cost_of, cpu_seconds, figure, memory_mib, scratch
 from postgres import servers as postgres
-from product import COMMAND, environment, serving
+from product import serving
 from programs import eventually
 from vshard import servers as vshard
 
@@ -36,22 +34,8 @@ RECORDED = {
 
 
 def command(*arguments, password=PASSWORD):
-    """Its CPU seconds and peak memory."""
-    process = subprocess.Popen(
-        [*COMMAND, *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=environment(password),
-    )
-    peak = 0
-    # A child's own account of its peak starts from that of its parent, so it is watched from outside.
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        with contextlib.suppress(TypeError):
-            peak = memory_mib(process.pid, "VmHWM")
-        time.sleep(0.02)
-    process.returncode = os.waitstatus_to_exitcode(ended[1])
-    assert process.returncode == 0, arguments
-    return f"{ended[2].ru_utime + ended[2].ru_stime:.2f} s, {peak:.0f} MiB"
+    seconds, peak = cost_of(*arguments, password=password)
+    return f"{seconds:.2f} s, {peak:.0f} MiB"
 
 
 def served(*arguments, seconds=0, password=PASSWORD):

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import os
 import re
 import signal
 import subprocess
@@ -11,7 +12,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from product import ROOT, environment
+from product import COMMAND, ROOT, environment
 
 PASSWORD = "Stand-in-s3cret"
 
@@ -23,6 +24,25 @@ def cpu_seconds(pid):
 
 def memory_mib(pid, field="VmRSS"):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def cost_of(*arguments, password=PASSWORD):
+    """A command's CPU seconds and peak memory."""
+    process = subprocess.Popen(
+        [*COMMAND, *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=environment(password),
+    )
+    peak = 0
+    # A child's own account of its peak starts from that of its parent, so it is watched from outside.
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        with contextlib.suppress(TypeError):
+            peak = memory_mib(process.pid, "VmHWM")
+        time.sleep(0.02)
+    process.returncode = os.waitstatus_to_exitcode(ended[1])
+    assert process.returncode == 0, arguments
+    return ended[2].ru_utime + ended[2].ru_stime, peak
 
 
 def percentile(values, share):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import resource
 import shutil
 import statistics
 import subprocess
@@ -202,7 +203,10 @@ def time_to_page():
 
 
 def many_instances():
-    """The longest that the data of 5,000 instances is old, in a minute and a half."""
+    """How often 5,000 instances are polled, over a minute and a half."""
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 25_000:
+        print("A stand-in for 5,000 instances needs 25,000 open files, so they are not measured", file=sys.stderr)
+        return
     with (
         Cluster(5000, 10, "--buckets=30000") as cluster,
         scratch() as directory,
