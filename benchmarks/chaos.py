@@ -130,12 +130,12 @@ class Storm:
 
     def usage(self):
         pid = self.exporter.process.pid
-        # Each query in flight holds one more descriptor. A leak shows in the count between queries.
+        # The count dips while connections are being renewed. A leak shows in the highest.
         descriptors = []
         for _ in range(10):
             self.wait_for_polls(1)
             descriptors.append(len(os.listdir(f"/proc/{pid}/fd")))
-        return Usage(memory_mib(pid), min(descriptors), self.standin.open_connections())
+        return Usage(memory_mib(pid), max(descriptors), self.standin.open_connections())
 
 
 def run(polls, seed):
