@@ -211,6 +211,7 @@ def test_a_cluster_that_is_removed_says_so(page, stopped):
     fleet = Fleet(stopped, missing=["other"])
     with serving(fleet) as site:
         page.goto(f"{site.url}/?cluster=shop")
+        expect(page.locator("#age")).to_contain_text("ago")  # the refresh that follows a load has ended
         fleet.shown = []
         refresh(page)
         expect(page.locator("h1")).to_have_text("Not watched")
